@@ -81,7 +81,7 @@ def _load(name: str, folder: Folder) -> Checkpoint:
     wanted = sources(architecture, config)
     check_memory("it", 4 * _lay_out(wanted, config)[1])
 
-    spec = _tokenizer_spec(folder)
+    spec = _tokenizer_spec(folder, architecture)
     stored = {name.removeprefix(architecture.prefix): it for name, it in _tensors(folder).items()}
     output = stored.pop(architecture.output, None) if config["tied"] else None
     wanted = _match(wanted, stored, architecture)
@@ -217,8 +217,10 @@ def _check_tied(output: Stored, embedding: NDArray[np.float32]) -> None:
         )
 
 
-def _tokenizer_spec(folder: Folder) -> str:
-    path = _need(folder, "tokenizer.json", "vocab.json")
+def _tokenizer_spec(folder: Folder, architecture: Architecture) -> str:
+    # vocab.json does not say how text splits into words, so only GPT-2's rule can be assumed.
+    older = ["vocab.json"] if architecture.name == "gpt2" else []
+    path = _need(folder, "tokenizer.json", *older)
     if path.name == "tokenizer.json":
         return path.read_text(encoding="utf-8-sig")
     from tokenizers import ByteLevelBPETokenizer
