@@ -1,0 +1,51 @@
+"""Running the chunks of a batch side by side.
+
+numpy uses one core for everything but matrix products. With a thread for each chunk, and the
+products held to one core each, all of the work is shared.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from typing import TYPE_CHECKING, Any, TypeVar
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+ROWS_PER_THREAD = 96  # a product with fewer rows than this is bound by reading its weights
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+@cache
+def available() -> int:
+    """As many threads as the BLAS library was told to use."""
+    return min([int(library["num_threads"]) for library in _blas().info()] or [1])
+
+
+@cache
+def _pool() -> Executor:
+    from concurrent.futures import ThreadPoolExecutor
+
+    return ThreadPoolExecutor(available(), "lispllm-lanes")
+
+
+def each(job: Callable[[Item], Result], items: Sequence[Item], threads: int) -> Iterator[Result]:
+    """The job's results in order, with at most `threads` of them in hand at a time."""
+    if threads == 1:
+        yield from map(job, items)
+        return
+    with _blas().limit(limits=1):
+        for start in range(0, len(items), threads):
+            others = [_pool().submit(job, item) for item in items[start + 1 : start + threads]]
+            yield job(items[start])
+            yield from (other.result() for other in others)

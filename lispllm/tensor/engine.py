@@ -1,0 +1,156 @@
+"""Turns lazy tensors into numbers: finds or makes a plan, and runs it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from .demand import Demand
+from .fusion import Fusion
+from .gradient import backward
+from .graph import INPUT, Array, Dims, Op, Tensor, TensorError, ancestry, node, show
+from .leaves import detached
+from .plans import Feeds, Plan, Poll, WholePlan, lanes_never_meet
+from .stepwise import Memory, StepwisePlan, time_of
+
+MAX_PLANS = 32
+MAX_SHARED_BYTES = 2**29
+
+
+class Bundle(Op):
+    """Several tensors as one, to give them one form and one list of feeds. It is never run."""
+
+    def infer(self, args: Sequence[Tensor], attrs: tuple[Any, ...]) -> tuple[Dims, Dims]:
+        return (), ()
+
+
+bundle = Bundle()
+
+
+class Engine:
+    """With `plain`, each operation runs as written. `poll` is called often, and may raise."""
+
+    def __init__(self, plain: bool = False, poll: Poll = lambda: None) -> None:
+        self.plain, self.poll = plain, poll
+        self.plans: dict[Any, Plan] = {}  # newest last
+        self.memories: list[Memory] = []
+        self.shared: dict[Any, Array] | None = None
+        self.recording = False
+        self.reused = 0  # how many rows the latest run took from an earlier one
+        # Once it has freed a block this large, glibc recycles smaller ones instead of mapping each.
+        np.empty(30 * 2**20, np.uint8)
+
+    def value(self, t: Tensor, growing: bool = False) -> Array:
+        """The numbers of `t`, hidden axes first. They must not be written to."""
+        if t.value is None:
+            self.force([t], growing)
+        return np.asarray(t.value)
+
+    def force(self, tensors: Sequence[Tensor], growing: bool = False) -> None:
+        """Compute these together. `growing` says that a longer sequence is likely to follow."""
+        roots = [t for t in dict.fromkeys(tensors) if t.value is None]
+        if not roots:
+            return
+        whole = roots[0] if len(roots) == 1 else node(bundle, tuple(roots))
+        if self.plain:
+            results = self.run(WholePlan(roots, whole.feeds, False, thrifty=False), whole.feeds)
+        elif self.shared is not None and not growing:
+            results = self.run_sharing(roots, whole.feeds, self.shared)
+        else:
+            plan = self.cached(whole) or self.plan(roots, whole)
+            results = self.run(plan, whole.feeds)
+        for t, result in zip(roots, results, strict=True):
+            t.value = result
+
+    def gradients(self, output: Tensor, targets: Sequence[Tensor]) -> list[Tensor]:
+        """The gradient of a scalar with respect to each target, computed now, with both of them."""
+        if output.rank or output.lead:
+            what = "a batch; try batch-mean" if output.lead else f"{show(output.dims)}; try sum"
+            raise TensorError(f"gradient: needs one number to differentiate, not {what}")
+        roots = (output, *targets)
+        whole = node(bundle, roots, ("gradient",))
+        if self.plain:
+            outputs = [*roots, *backward(output, targets)]
+            plan: Plan = WholePlan(outputs, whole.feeds, False, thrifty=False)
+        else:
+            plan = self.cached(whole) or self.plan_gradients(roots, whole)
+        results = self.run(plan, whole.feeds)
+        for t, result in zip(roots, results[: len(roots)], strict=True):
+            if t.value is None:
+                t.value = result
+        return list(map(detached, targets, results[len(roots) :]))
+
+    @contextmanager
+    def sharing(self) -> Iterator[None]:
+        """Within this, what is computed while `recording` is set is not computed again."""
+        outer = self.shared, self.recording
+        self.shared = dict(self.shared or {})
+        try:
+            yield
+        finally:
+            self.shared, self.recording = outer
+
+    def run(self, plan: Plan, feeds: Feeds) -> Sequence[Array]:
+        try:
+            results = plan.run(feeds, self.poll)
+        except MemoryError:
+            raise TensorError("there is not enough memory for this computation") from None
+        self.reused = plan.reused if isinstance(plan, StepwisePlan) else 0
+        return results
+
+    def cached(self, whole: Tensor) -> Plan | None:
+        plan = self.plans.pop(whole.form, None)
+        return self.keep(whole, plan) if plan and plan.fits(whole.feeds) else None
+
+    def keep(self, whole: Tensor, plan: Plan) -> Plan:
+        self.plans[whole.form] = plan
+        if len(self.plans) > MAX_PLANS:
+            del self.plans[next(iter(self.plans))]
+        return plan
+
+    def plan(self, roots: Sequence[Tensor], whole: Tensor) -> Plan:
+        if whole.form.tails and (time := time_of(roots)):
+            fused = Fusion(lambda t: None, ()).rewrite(roots)
+            if _all_fed(fused, whole.feeds) and time in whole.feeds:
+                return self.keep(whole, StepwisePlan(fused, whole.feeds, time, self.memories))
+        fused = Fusion(lambda t: t.value, ()).rewrite(roots)
+        needed = Demand(fused).rewrite()
+        plan = WholePlan([needed[t] for t in fused], whole.feeds, lanes_never_meet(fused))
+        return self.keep(whole, plan) if _all_fed(fused, whole.feeds) else plan
+
+    def plan_gradients(self, roots: Sequence[Tensor], whole: Tensor) -> Plan:
+        targets = roots[1:]
+        below = min(t.form.depth for t in targets)  # a node this shallow reads no target
+        fusion = Fusion(lambda t: t.value if t.form.depth <= below else None, targets)
+        fused = fusion.rewrite(roots)
+        separable = lanes_never_meet(fused) and not any(t.lanes for t in targets)
+        plan = WholePlan([*fused, *backward(fused[0], fused[1:])], whole.feeds, separable)
+        # A form cannot say which of two equal nodes is the target, unless that is an input.
+        reusable = all(t.op is INPUT for t in targets) and _all_fed(fused, whole.feeds)
+        return self.keep(whole, plan) if reusable else plan
+
+    def run_sharing(
+        self, roots: Sequence[Tensor], feeds: Feeds, shared: dict[Any, Array]
+    ) -> Sequence[Array]:
+        fusion = Fusion(lambda t: shared.get(t.key) if t.value is None else t.value, ())
+        fused = fusion.rewrite(roots)
+        needed = Demand(fused).rewrite()
+        forks = {}  # the points where work branches, such as the residual stream
+        if self.recording:
+            room = MAX_SHARED_BYTES - sum(value.nbytes for value in shared.values())
+            for t, lowered in fusion.forks.items():
+                room -= 4 * int(np.prod(t.shape)) * (t.lanes.value if t.lanes else 1)
+                if room > 0 and lowered in needed and lowered.args:
+                    forks[t.key] = needed[lowered]
+        outputs = [*(needed[t] for t in fused), *forks.values()]
+        results = self.run(WholePlan(outputs, feeds, lanes_never_meet(fused)), feeds)
+        shared.update(zip(forks, results[len(roots) :], strict=True))
+        return results[: len(roots)]
+
+
+def _all_fed(roots: Sequence[Tensor], feeds: Feeds) -> bool:
+    """Whether these feeds are all that the roots read, so that a plan for them can be reused."""
+    return all(t.feeds[0] in feeds for t in ancestry(roots) if not t.args)

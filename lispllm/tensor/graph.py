@@ -1,0 +1,316 @@
+"""Lazy tensors. Building one checks shapes and records the operation; nothing is computed.
+
+A tensor is a *form* applied to *feeds*. The form is the structure of the graph beneath it, interned,
+so that building a node seen before costs one dictionary lookup. The feeds are what may differ from
+one run of that structure to the next: token ids, weights, scalars and lengths. Plans are cached by
+form, and two tensors with the same form and feeds hold the same numbers.
+
+An array may have hidden axes in front of the shape that Lisp sees, its *lead*: (lanes,) for a batch
+of examples, (heads, lanes or 1) for siblings fused into one call. Axes are therefore counted from
+the end, and are negative everywhere in this package.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
+from typing import Any
+
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Kernel = Callable[..., Any]
+Dims = tuple[Any, ...]  # each an int or a Size
+Axes = tuple[int | None, ...]
+
+MAX_ELEMENTS = 2**30  # 4 GB in one tensor
+MAX_FEEDS = 512
+MAX_FORMS = 200_000
+
+
+class TensorError(Exception):
+    """A mistake in the user's use of tensors, worded for the user."""
+
+
+class Feed:
+    """An input to a plan, known by identity."""
+
+    __slots__ = ("__weakref__", "value")
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+class Size(Feed):
+    """A length that a plan may be rerun with another value of.
+
+    It is no number on purpose: a shape rule that succeeds without looking at it holds for every
+    length, and one that must look pins its node to this length.
+    """
+
+    __slots__ = ("kind",)
+
+    def __init__(self, kind: str, value: int) -> None:
+        self.kind, self.value = kind, value
+
+
+@cache
+def size(kind: str, value: int) -> Size:
+    """The one Size of this kind ("rows", "lanes" or "new") and value."""
+    return Size(kind, value)
+
+
+def concrete(dims: Dims) -> tuple[int, ...]:
+    return tuple([d.value if type(d) is Size else d for d in dims])
+
+
+def show(dims: Dims) -> str:
+    return f"[{' × '.join(map(str, concrete(dims)))}]" if dims else "a scalar"
+
+
+class Op:
+    """One operation, declared once. The planner knows only what these methods tell it."""
+
+    name = ""
+    view = False  # the kernel's result may share memory with its first argument
+    in_place = False  # the kernel takes an array to write into as one more argument
+    stacks = True  # siblings can run as one call, along a hidden axis
+    shape: Callable[..., Dims]  # from each argument's dimensions, then the attrs; or a TensorError
+
+    def __call__(self, *args: Tensor, attrs: tuple[Any, ...] = ()) -> Tensor:
+        return node(self, args, attrs)
+
+    def infer(self, args: Sequence[Tensor], attrs: tuple[Any, ...]) -> tuple[Dims, Dims] | None:
+        """The hidden and visible dimensions, for an operation that does not just broadcast the
+        hidden ones of its arguments."""
+        return None
+
+    def kernel(self, t: Tensor) -> Kernel:
+        """The numpy function that computes `t`. It outlives `t`, so must not refer to it."""
+        raise NotImplementedError
+
+    def gradient(self, t: Tensor, g: Tensor, i: int) -> Tensor | None:
+        """What argument `i` gets of the gradient `g` of `t`, before broadcasting is undone."""
+        raise TensorError(f"gradient: cannot differentiate through {self.name}")
+
+    def follows(self, t: Tensor, axis: int) -> Axes | None:
+        """For part of `t` along `axis`: the axis on which each argument needs only the same part.
+
+        None in place of an axis means that the whole argument is needed; None in place of the
+        tuple, that this axis cannot be computed in part.
+        """
+        return None
+
+    def narrowed(self, t: Tensor, args: Sequence[Tensor]) -> Tensor:
+        """Part of `t`, from those parts of its arguments."""
+        return node(self, tuple(args), t.attrs)
+
+    def triangle(self, t: Tensor, *known: float | None) -> float | None:
+        """What fills `t` above its diagonal (-inf or 0), given the same of each argument.
+
+        None is unknown. A positive scalar is known as 1.
+        """
+        return None
+
+    def causal(self, t: Tensor, *known: float | None) -> bool:
+        """Whether those triangles keep later positions out of the axis that this op mixes."""
+        return False
+
+
+class Form:
+    """What tensors of one structure share. In `shape` and `lead`, ~i stands for feed i, a Size."""
+
+    __slots__ = ("attrs", "depth", "kin", "lead", "op", "pinned", "shape", "tails")
+
+    def __init__(self, op: Op, attrs: tuple[Any, ...], lead: Dims, shape: Dims) -> None:
+        self.op, self.attrs, self.lead, self.shape = op, attrs, lead, shape
+        self.depth = 0
+        self.pinned = False  # it holds only for the lengths that its arguments have now
+        self.tails = False  # there is a last-row beneath
+        self.kin: Any = None  # equal for nodes that could be fused as siblings
+
+
+class Tensor:
+    """An immutable array, computed when the engine is asked for it and then kept in `value`."""
+
+    __slots__ = ("args", "feeds", "form", "value")
+
+    def __init__(self, form: Form, args: tuple[Tensor, ...], feeds: tuple[Feed, ...]) -> None:
+        self.form = form
+        self.args = args
+        self.feeds = feeds
+        self.value: Any = None
+
+    @property
+    def op(self) -> Op:
+        return self.form.op
+
+    @property
+    def attrs(self) -> tuple[Any, ...]:
+        return self.form.attrs
+
+    @property
+    def rank(self) -> int:
+        return len(self.form.shape)
+
+    @property
+    def dims(self) -> Dims:
+        return tuple([d if d >= 0 else self.feeds[~d] for d in self.form.shape])
+
+    @property
+    def lead(self) -> Dims:
+        return tuple([d if d >= 0 else self.feeds[~d] for d in self.form.lead])
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple([d if d >= 0 else self.feeds[~d].value for d in self.form.shape])
+
+    @property
+    def lanes(self) -> Size | None:
+        """The size of the batch that this tensor stands for, if any."""
+        lead = self.form.lead
+        return self.feeds[~lead[-1]] if lead and lead[-1] < 0 else None  # type: ignore[return-value]
+
+    @property
+    def key(self) -> tuple[Form, tuple[Feed, ...]]:
+        return self.form, self.feeds
+
+
+def broadcast_dims(a: Dims, b: Dims) -> Dims | None:
+    if len(a) < len(b):
+        a, b = b, a
+    if a == b or not b:
+        return a
+    pairs = list(zip(a, (1,) * (len(a) - len(b)) + b, strict=True))
+    if any(x != y and x != 1 and y != 1 for x, y in pairs):
+        return None
+    return tuple([y if x == 1 else x for x, y in pairs])
+
+
+def joint_lead(op: Op, args: Sequence[Tensor]) -> Dims:
+    lead: Dims = ()
+    for arg in args:
+        if arg.form.lead:
+            joined = broadcast_dims(lead, arg.lead)
+            if joined is None:
+                raise TensorError(f"{op.name}: the batches differ in size")
+            lead = joined
+    return lead
+
+
+def check_size(name: str, dims: Dims) -> None:
+    if math.prod(concrete(dims)) > MAX_ELEMENTS:
+        raise TensorError(f"{name}: {show(dims)} is over the limit of {MAX_ELEMENTS:,} numbers")
+
+
+INPUT = Op()
+INPUT.name, INPUT.stacks = "input", False
+
+_forms: dict[tuple[Any, ...], Form] = {}
+
+
+def leaf(feed: Feed, dims: Dims = (), lead: Dims = (), kind: str = "") -> Tensor:
+    """A tensor that is given, not computed."""
+    feeds = (feed, *dict.fromkeys([d for d in lead + dims if type(d) is Size]))
+    key = (kind, _slots(lead, feeds), _slots(dims, feeds))
+    form = _forms.get(key) or _remember(key, Form(INPUT, (kind,), key[1], key[2]))
+    tensor = Tensor(form, (), feeds)
+    tensor.value = feed.value
+    return tensor
+
+
+def node(op: Op, args: tuple[Tensor, ...], attrs: tuple[Any, ...] = ()) -> Tensor:
+    """Apply an operation. The key says how each argument's feeds sit among the result's."""
+    feeds = args[0].feeds
+    parts: list[Any] = [op, attrs, args[0].form]
+    for arg in args[1:]:
+        theirs = arg.feeds
+        link: Any = None
+        if theirs != feeds:
+            feeds += tuple([feed for feed in theirs if feed not in feeds])
+            link = tuple(map(feeds.index, theirs)) if theirs[1:] else feeds.index(theirs[0])
+        parts += (arg.form, link)
+    if len(feeds) > MAX_FEEDS:
+        return _sealed(op, args, attrs)
+    key = tuple(parts)
+    form = _forms.get(key)
+    if form is None:
+        form = _infer(op, args, attrs, feeds)
+        if form.pinned:
+            key += tuple([arg.shape for arg in args])
+        form = _forms.get(key) or _remember(key, form)
+    return Tensor(form, args, feeds)
+
+
+def node1(op: Op, a: Tensor, attrs: tuple[Any, ...] = ()) -> Tensor:
+    """`node`, quicker for a form seen before. The page runs these two for every token."""
+    form = _forms.get((op, attrs, a.form))
+    return Tensor(form, (a,), a.feeds) if form else node(op, (a,), attrs)
+
+
+def node2(op: Op, a: Tensor, b: Tensor) -> Tensor:
+    feeds, theirs = a.feeds, b.feeds
+    if theirs == feeds:
+        form = _forms.get((op, (), a.form, b.form, None))
+    elif len(theirs) == 1 and theirs[0] in feeds:
+        form = _forms.get((op, (), a.form, b.form, feeds.index(theirs[0])))
+    else:
+        form = None
+    return Tensor(form, (a, b), feeds) if form else node(op, (a, b))
+
+
+def _infer(op: Op, args: tuple[Tensor, ...], attrs: tuple[Any, ...], feeds: Dims) -> Form:
+    given = [arg.dims for arg in args]
+    pinned = False
+    if inferred := op.infer(args, attrs):
+        lead, dims = inferred
+    else:
+        lead = joint_lead(op, args)
+        try:
+            dims = op.shape(*given, *attrs)
+        except (TensorError, TypeError):
+            dims, pinned = op.shape(*map(concrete, given), *attrs), True
+    check_size(op.name, dims)
+    form = Form(op, attrs, _slots(lead, feeds), _slots(dims, feeds))
+    form.pinned = pinned
+    form.depth = 1 + max([arg.form.depth for arg in args])
+    form.tails = op.name == "last-row" or any([arg.form.tails for arg in args])
+    form.kin = (op, attrs, form.depth, *[_slots(dims, feeds) for dims in given])
+    return form
+
+
+def _sealed(op: Op, args: tuple[Tensor, ...], attrs: tuple[Any, ...]) -> Tensor:
+    """A node with too many feeds to carry along. It gets a form that no other node shares."""
+    feeds = dict.fromkeys([feed for arg in args for feed in arg.feeds if type(feed) is Size])
+    carried = (Feed(None), *feeds)
+    return Tensor(_infer(op, args, attrs, carried), args, carried)
+
+
+def _slots(dims: Dims, feeds: Dims) -> tuple[int, ...]:
+    return tuple([~feeds.index(d) if type(d) is Size else d for d in dims])
+
+
+def _remember(key: tuple[Any, ...], form: Form) -> Form:
+    if len(_forms) >= MAX_FORMS:
+        _forms.clear()  # forms in use stay valid; they are only no longer found
+    _forms[key] = form
+    return form
+
+
+def ancestry(roots: Iterable[Tensor]) -> list[Tensor]:
+    """Every node beneath the roots, each after its arguments."""
+    order: list[Tensor] = []
+    seen: set[Tensor] = set()
+    stack: list[tuple[Tensor | None, Iterator[Tensor]]] = [(None, iter(roots))]
+    while stack:
+        for arg in stack[-1][1]:
+            if arg not in seen:
+                seen.add(arg)
+                stack.append((arg, iter(arg.args)))
+                break
+        else:
+            finished = stack.pop()[0]
+            if finished is not None:
+                order.append(finished)
+    return order

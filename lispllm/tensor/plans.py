@@ -1,0 +1,107 @@
+"""Plans: a program together with where its inputs come from, to run again on new feeds."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from . import cores
+from .graph import INPUT, Array, Feed, Size, Tensor, ancestry, concrete
+from .ops.hidden import lane_mean
+from .program import Program
+
+Poll = Callable[[], None]
+Feeds = tuple[Feed, ...]
+
+CHUNK_ELEMENTS = 2**23  # a batch runs in chunks whose largest tensor is about 32 MB at most
+THREAD_ELEMENTS = 2**20  # with less work than this in all, a second thread costs more than it saves
+
+
+class Plan:
+    """Computes `outputs` for any tensor of the same form as the one that had these `feeds`."""
+
+    def __init__(self, order: Sequence[Tensor], feeds: Feeds) -> None:
+        self.leaves = {t.feeds[0]: t for t in order if t.op is INPUT}
+        extra = [feed for feed in self.leaves if feed not in feeds]
+        self.constants = [feed.value for feed in extra]
+        self.inputs = (*feeds, *extra)
+        # Rewriting may have looked at a length. The plan is then good for those lengths alone.
+        looked = any(t.form.pinned for t in order)
+        self.sizes = [(i, f) for i, f in enumerate(feeds) if looked and isinstance(f, Size)]
+
+    def seal(self) -> None:
+        """Let go of the feeds that the plan was made from."""
+        self.leaves, self.inputs = {}, ()
+
+    def fits(self, feeds: Feeds) -> bool:
+        return all(feeds[i] is length for i, length in self.sizes)
+
+    def run(self, feeds: Feeds, poll: Poll) -> Sequence[Array]:
+        raise NotImplementedError
+
+
+class WholePlan(Plan):
+    """Runs from scratch. A batch whose lanes never meet runs in chunks, side by side."""
+
+    def __init__(
+        self, outputs: Sequence[Tensor], feeds: Feeds, separable: bool, thrifty: bool = True
+    ) -> None:
+        order = ancestry(outputs)
+        super().__init__(order, feeds)
+        self.program = Program(outputs, self.inputs, thrifty=thrifty)
+        batches = {t.lanes for t in self.leaves.values()} - {None}
+        self.lanes: int | None = None
+        if separable and len(batches) == 1 and (batch := batches.pop()) in feeds:
+            self.lanes = feeds.index(batch)
+            self.batched = [self.inputs.index(f) for f, t in self.leaves.items() if t.lanes]
+            self.joined = [t.lanes is not None for t in outputs]
+            # Sizes of one lane's tensors, as of now: near enough for choosing chunks later too.
+            each = [math.prod(concrete(t.lead[:-1] + t.dims)) for t in order if t.lanes]
+            self.largest, self.work = max(*each, 1), sum(each)
+            self.rows = max([t.shape[0] for t in self.leaves.values() if t.lanes and t.rank] or [1])
+        self.seal()
+
+    def run(self, feeds: Feeds, poll: Poll) -> Sequence[Array]:
+        values = [feed.value for feed in feeds] + self.constants
+        if self.lanes is None:
+            return self.once(values, poll)
+        slot, count = self.lanes, values[self.lanes]
+        threads = cores.available() if count * self.work > THREAD_ELEMENTS else 1
+        threads = max(1, min(threads, count, count * self.rows // cores.ROWS_PER_THREAD))
+        rounds = math.ceil(count * self.largest / CHUNK_ELEMENTS / threads)
+        pieces = min(count, rounds * threads)
+        if pieces == 1:
+            return self.once(values, poll)
+        chunks = [slice(count * i // pieces, count * (i + 1) // pieces) for i in range(pieces)]
+
+        def run_chunk(chunk: slice) -> Sequence[Array]:
+            own = list(values)
+            own[slot] = chunk.stop - chunk.start
+            for i in self.batched:
+                own[i] = own[i][chunk]
+            results = zip(self.once(own, poll), self.joined, strict=True)
+            # What has no lanes is a mean over them, or a gradient of one, or the same for all.
+            return [value if joined else value * (own[slot] / count) for value, joined in results]
+
+        totals: list[Any] = [[] if joined else None for joined in self.joined]
+        for results in cores.each(run_chunk, chunks, threads):
+            for i, value in enumerate(results):
+                if self.joined[i]:
+                    totals[i].append(value)
+                elif totals[i] is None:
+                    totals[i] = value
+                else:
+                    totals[i] += value
+        return [np.concatenate(t) if isinstance(t, list) else t for t in totals]
+
+    def once(self, values: list[Any], poll: Poll) -> Sequence[Array]:
+        with np.errstate(all="ignore"):  # NaN and infinity are values; `sample` refuses NaN
+            return self.program.run(self.program.prepare(values, poll), poll)
+
+
+def lanes_never_meet(roots: Sequence[Tensor]) -> bool:
+    """Whether a mean over the batch, if there is one, is the last thing computed."""
+    return not any(arg.op is lane_mean for t in ancestry(roots) for arg in t.args)
