@@ -60,6 +60,7 @@ Other threads
 Saving
     data, skipped = freeze(lisp, names, foreign)    JSON data; skipped maps a name to the reason
     bindings = thaw(lisp, data, trusted=False, foreign=...)     then lisp.bind each of them
+  trusted=None keeps each piece of code as trusted as it was when frozen: use it for a journal.
   `foreign(value)` gives JSON data for an opaque value, or NotImplemented; thaw's is its inverse.
 """
 
@@ -76,6 +77,7 @@ from .errors import (
     Span,
     printable,
 )
+from .freezing import freeze
 from .interpreter import (
     EVERYTHING,
     PASS,
@@ -87,6 +89,7 @@ from .interpreter import (
 from .reader import read, read_source
 from .registry import builtin
 from .syntax import Form
+from .thawing import thaw
 from .values import (
     NIL,
     Char,
@@ -103,9 +106,9 @@ from .values import (
 )
 
 __all__ = [
-    "EVERYTHING", "NIL", "PASS", "ArgumentError", "Binding", "Char", "Definition", "Exit", "Form", "Frame",
-    "HashTable", "IncompleteInput", "Interpreter", "Interrupted", "LispError", "MutableString",
-    "Observer", "Pair", "Procedure", "Record", "Site", "Snapshot", "Source", "Span", "Symbol",
-    "Values", "builtin", "from_lisp_list", "is_list", "printable",
-    "read", "read_source", "to_lisp_list",
+    "EVERYTHING", "NIL", "PASS", "ArgumentError", "Binding", "Char", "Definition", "Exit", "Form",
+    "Frame", "HashTable", "IncompleteInput", "Interpreter", "Interrupted", "LispError",
+    "MutableString", "Observer", "Pair", "Procedure", "Record", "Site", "Snapshot", "Source",
+    "Span", "Symbol", "Values", "builtin", "freeze", "from_lisp_list", "is_list", "printable",
+    "read", "read_source", "thaw", "to_lisp_list",
 ]  # fmt: skip

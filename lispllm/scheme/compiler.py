@@ -123,8 +123,7 @@ class Compiler:
             self.emit(f"if probed and {variable.name!r} in probed: {name} = bound({site}, {name})")
 
     def itself(self, node: Lambda) -> str:
-        form = self.unit.lambdas[0].body
-        return "K[1]" if isinstance(form, Assign) and form.value is node else f"p{node.index}"
+        return "K[1]" if node is self.unit.procedure else f"p{node.index}"
 
     def function(self, node: Lambda) -> str:
         outer = self.procedure, self.outer_variables, self.loops, self.place
@@ -312,9 +311,8 @@ class Compiler:
         if not isinstance(head, Global) or (head.name, len(operands)) not in INLINE:
             return None
         kind, expression = INLINE[head.name, len(operands)]
-        if head.name == "car" or head.name == "cdr":
-            if self.unit.stranger:  # what they take out has to pass the fence
-                return None
+        if kind == "Pair" and self.unit.stranger:  # what comes out has to pass the fence
+            return None
         conditions = [] if head.private else [f"{operator} is {python_name(head.name, True)}"]
         for operand, text in zip(node.operands, operands, strict=True):
             if isinstance(operand, (Literal, Assign)):

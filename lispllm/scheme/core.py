@@ -116,3 +116,9 @@ class Unit:
     macros_used: dict[str, Any] = field(default_factory=dict)
     macros_defined: dict[str, Any] = field(default_factory=dict)
     places: list[Place] = field(default_factory=list)  # by line of compiled code
+
+    @property
+    def procedure(self) -> Lambda | None:
+        """The lambda, if the form is just the definition of a procedure."""
+        body = self.lambdas[0].body
+        return body.value if isinstance(body, Assign) and isinstance(body.value, Lambda) else None

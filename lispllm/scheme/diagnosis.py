@@ -3,8 +3,9 @@
 import difflib
 import re
 import sys
+from collections import deque
 from collections.abc import Iterator
-from types import FrameType
+from types import FrameType, TracebackType
 from typing import TYPE_CHECKING, Any
 
 from .compiler import TRUSTED, UNTRUSTED, python_name
@@ -21,12 +22,12 @@ MAX_EXAMINED = 400  # of Python's frames, from the innermost
 
 def explain(lisp: "Interpreter", exception: BaseException) -> LispError:
     """The exception as a LispError, its chain extended by the frames that it has just left."""
-    stack = []
+    stack: deque[TracebackType] = deque(maxlen=MAX_EXAMINED + 2)
     entry = exception.__traceback__
     while entry:
         stack.append(entry)
         entry = entry.tb_next
-    frames = [(entry.tb_frame, entry.tb_lineno) for entry in stack[: -MAX_EXAMINED - 1 : -1]]
+    frames = [(entry.tb_frame, entry.tb_lineno) for entry in reversed(stack)]
     if isinstance(exception, LispError):
         error = exception
     else:
@@ -34,11 +35,12 @@ def explain(lisp: "Interpreter", exception: BaseException) -> LispError:
         error.__cause__ = exception
     exception.__traceback__ = None
     for frame, line in frames:
-        if error.omitted:
+        if len(error.frames) == MAX_CHAIN or error.examined > MAX_EXAMINED:
+            error.omitted = True
             break
+        error.examined += 1
         for place, arguments in _places(frame, line):
             _extend(lisp, error, place, arguments)
-    error.omitted += len(stack) - len(frames)
     return error
 
 
@@ -70,12 +72,12 @@ def _extend(lisp: "Interpreter", error: LispError, place: Place, arguments: list
         last.detail = lisp.describe_arguments(arguments)
     elif last and (last.span.source, last.span.start) == (span.source, span.start):
         # A macro's own calls all lie at its use, and are not the user's recursion.
-        last.repeats += last.span is span and place.procedure.name is not None
+        last.recursive |= last.span is span
+    elif again := next((frame for frame in error.frames if frame.span is span), None):
+        again.recursive = True
     elif len(error.frames) < MAX_CHAIN:
         detail = lisp.describe_arguments(arguments)
         error.frames.append(Frame(span, name, detail, place.unit.kind == "library"))
-    else:
-        error.omitted += 1
 
 
 def _within(inner: Span, outer: Span) -> bool:

@@ -58,12 +58,12 @@ class Frame:
     name: str | None = None
     detail: str | None = None
     library: bool = False
-    repeats: int = 1
+    recursive: bool = False
 
     def __str__(self) -> str:
         text = f"{self.span} in {self.name}" if self.name else str(self.span)
         text += f", {self.detail}" if self.detail else ""
-        return text + (f" ({self.repeats:,} times)" if self.repeats > 1 else "")
+        return text + " (repeatedly)" * self.recursive
 
 
 class LispError(Exception):
@@ -73,7 +73,8 @@ class LispError(Exception):
         super().__init__(message)
         self.message = message
         self.frames = [Frame(span)] if span else []  # innermost first
-        self.omitted = 0  # calls beyond the ones kept in `frames`
+        self.omitted = False  # whether there were calls beyond the ones in `frames`
+        self.examined = 0  # Python frames read so far in making the chain
         self.payload: Any = self  # what `guard` binds
         self.reason = message  # the message without its irritants
         self.irritants: tuple[Any, ...] = ()

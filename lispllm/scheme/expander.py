@@ -26,6 +26,9 @@ from .syntax import Group, Name, Scope, group, to_datum
 MAX_DEPTH = 2_000  # of expressions, once macros are expanded
 MAX_STEPS = 10_000  # from one macro use to a form that is not a macro use
 
+# From a global name and a kind of code: what the name holds, and whether it is bound privately.
+Resolve = Callable[[str, str], tuple[Any, bool]]
+
 
 @dataclass(eq=False)
 class Special:
@@ -49,12 +52,9 @@ def special(*names: str) -> Callable[[Callable[..., Node | None]], Callable[...,
 
 
 class Expander:
-    """Expands one top-level form.
+    """Expands one top-level form."""
 
-    `resolve(name, kind)` gives what a global name holds and whether it is bound privately.
-    """
-
-    def __init__(self, unit: Unit, resolve: Callable[[str, str], tuple[Any, bool]]) -> None:
+    def __init__(self, unit: Unit, resolve: Resolve) -> None:
         self.unit, self.resolve = unit, resolve
         self.top = Scope({}, None, unit.kind)
         self.definition: str | None = None
@@ -84,7 +84,7 @@ class Expander:
                 scope = scope.parent
             if name.rename is None:
                 break
-            name, scope = name.rename.name, name.rename.scope
+            scope, name = name.rename.scope, name.rename.name
         value, private = self.resolve(name.name, scope.kind)
         if not private:
             if name.name in self.defined:
@@ -211,6 +211,7 @@ class Expander:
         return nodes[0] if len(nodes) == 1 else Sequence(nodes or [Literal(None)])
 
     def define(self, form: Group, scope: Scope) -> Callable[[], Node]:
+        expand: Callable[[], Node]
         match form.items[1:] if form.tail is None else None:
             case [Name() as name, value]:
                 expand = partial(self.expand, value, scope)

@@ -17,8 +17,8 @@ from .core import Lambda, Site, Unit
 from .definitions import Definition, lambda_list
 from .diagnosis import explain, unbound_name
 from .equality import equal
-from .errors import Interrupted, LispError
-from .expander import SPECIALS, Expander, Special
+from .errors import Interrupted
+from .expander import SPECIALS, Expander, Resolve, Special
 from .macros import Macro
 from .printer import to_text
 from .reader import read, read_source
@@ -99,6 +99,7 @@ class Interpreter:
         self.builtins: dict[Any, Builtin] = {}
         self.observer: Observer | None = None
         self.handlers: Any = NIL  # of exceptions, innermost first; #f stands for a `guard`
+        self.has_strangers = False
         self._grace = 0
         self._interrupted = False
         self._requests: deque[Callable[[], object]] = deque()
@@ -217,7 +218,7 @@ class Interpreter:
         return value
 
     def eval_form(self, form: Form, *, library: bool = False) -> Any:
-        stranger = calling_stranger() if self._reentry else None
+        stranger = calling_stranger() if self.has_strangers else None
         return self.call(self._evaluate, Unit(form, "library" if library else "user", stranger))
 
     def load(self, path: str | Path, filename: str | None = None, *, library: bool = False) -> Any:
@@ -250,12 +251,12 @@ class Interpreter:
             return self._define(name, unit.macros_defined[name], unit)
         return self.compile(unit)()
 
-    def expand(self, unit: Unit) -> None:
+    def expand(self, unit: Unit, resolve: Resolve | None = None) -> None:
         """Expands a form unless that is done already. No Lisp runs."""
         if not unit.lambdas:
             try:
                 with self._headroom.ample():
-                    Expander(unit, self.resolve).run()
+                    Expander(unit, resolve or self.resolve).run()
             except BaseException:
                 unit.__init__(unit.form, unit.kind, unit.stranger)  # type: ignore[misc]
                 raise
@@ -290,7 +291,7 @@ class Interpreter:
     # Safe points
 
     def interrupt(self) -> None:
-        """Stops the running evaluation, or the next one. Safe from any thread or a signal handler."""
+        """Stops the running evaluation, or the next. Safe from any thread or signal handler."""
         self._interrupted = True
         self.namespace["fuel"] = 0
 

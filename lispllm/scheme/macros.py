@@ -48,7 +48,7 @@ def parse_rules(name: str, form: Group, scope: Scope, unit: "Unit") -> Macro:
 
 
 class Use:
-    """One use of a macro. `same(a, b)` says whether the user's name a means what the macro's b does."""
+    """One use of a macro. `same(a, b)` is whether the user's name a means the macro's b."""
 
     def __init__(self, macro: Macro, form: Group, same: Callable[[Name, Name], bool]) -> None:
         self.macro, self.form, self.same = macro, form, same
@@ -101,9 +101,7 @@ class Use:
         if pattern.tail is None:
             if len(items) != len(patterns) or syntax.tail is not None:
                 return False
-        elif len(items) < len(patterns):
-            return False
-        elif not self.match(
+        elif len(items) < len(patterns) or not self.match(
             pattern.tail, group(syntax, items[len(patterns) :], syntax.tail), matches
         ):
             return False

@@ -100,7 +100,7 @@ class Builtin:
         return procedure
 
 
-def builtins_in(table: object) -> Iterator[tuple[Builtin, Procedure]]:
+def builtins_in(table: Any) -> Iterator[tuple[Builtin, Procedure]]:
     """The marked functions of a module or an iterator, the marked methods of an object, or one."""
     if hasattr(table, "lisp") and callable(table):
         functions = [table]

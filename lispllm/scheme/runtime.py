@@ -173,7 +173,7 @@ def fence(procedure: Procedure, place: Place) -> Procedure:
     def fenced(*args: Any) -> Any:
         return (place, procedure, args)
 
-    fenced.__dict__["fenced"] = procedure
+    fenced.__dict__.update(fenced=procedure, stranger=place.unit.stranger)
     return fenced
 
 

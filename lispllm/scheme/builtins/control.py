@@ -68,13 +68,6 @@ def void(*_ignored: Any) -> None:
     """No value: the REPL prints nothing for it."""
 
 
-@builtin("apply")
-def apply_to_list(procedure: Procedure, first: Any, *more: Any) -> Any:
-    """Calls the procedure with the items of the last argument, after any arguments before it."""
-    *leading, items = first, *more
-    return (None, procedure, (*leading, *from_lisp_list(items)))
-
-
 @builtin(checked=False)
 def values(*value: Any) -> Any:
     """Gives any number of values at once, for let-values or call-with-values to take."""
@@ -161,19 +154,6 @@ def make_promise(value: Any) -> Any:
     return value if is_promise(value) else promise_of(True, value)
 
 
-@builtin(checked=False)
-def force(promise: Any) -> Any:
-    """The value of a promise, computed the first time it is asked for."""
-    if not is_promise(promise):
-        return promise
-    while not promise.values[0].car:
-        inner = make_promise(apply(promise.values[0].cdr))
-        if not (state := promise.values[0]).car:
-            state.car, state.cdr = inner.values[0].car, inner.values[0].cdr
-            inner.values[0] = state
-    return promise.values[0].cdr
-
-
 @builtin("interaction-environment", "environment", "scheme-report-environment")
 def environment(*_library: Any) -> Constant:
     """The one environment that there is, for eval."""
@@ -224,6 +204,26 @@ class Control:
     def is_equal(self, a: Any, b: Any) -> bool:
         """Whether the two have the same contents."""
         return self.lisp.equal(a, b)
+
+    @builtin("apply")
+    def apply_to_list(self, procedure: Procedure, first: Any, *more: Any) -> Any:
+        """Calls the procedure with any arguments, followed by the items of the last one."""
+        self.lisp.poll()  # apply can apply itself for ever
+        *leading, items = first, *more
+        return (None, procedure, (*leading, *from_lisp_list(items)))
+
+    @builtin(checked=False)
+    def force(self, promise: Any) -> Any:
+        """The value of a promise, computed the first time it is asked for."""
+        if not is_promise(promise):
+            return promise
+        while not promise.values[0].car:
+            self.lisp.poll()
+            inner = make_promise(apply(promise.values[0].cdr))
+            if not (state := promise.values[0]).car:
+                state.car, state.cdr = inner.values[0].car, inner.values[0].cdr
+                inner.values[0] = state
+        return promise.values[0].cdr
 
     @builtin()
     def dynamic_wind(self, before: Procedure, thunk: Procedure, after: Procedure) -> Any:

@@ -51,7 +51,7 @@ def make_parameter(value: Any, converter: Procedure | None = None) -> Procedure:
 
 @maker
 def _cases(parts: list[Any]) -> Procedure:
-    """The parts are, for each clause, its count of parameters, whether it takes more, and itself."""
+    """Three parts a clause: its count of parameters, whether it takes more, and itself."""
 
     def dispatch(*argument: Any) -> Any:
         for index in range(0, len(parts), 3):
