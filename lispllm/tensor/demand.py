@@ -1,8 +1,8 @@
 """Compute only the rows that are needed, and prove which rows cannot have changed.
 
 `last-row` asks for one row, and each operation says what that needs of its arguments. Some need an
-argument whole, as attention does its keys and values. If that argument is *causal*, its earlier rows
-are those of the previous run, so only the new ones are computed. That is the KV cache.
+argument whole, as attention does its keys and values. If that argument is *causal*, its earlier
+rows are those of the previous run, so only the new ones are computed. That is the KV cache.
 """
 
 from __future__ import annotations
@@ -74,10 +74,10 @@ class Demand:
             window = wanted[t]
             timed = _time_axes(t, time) if time else []
             given = t.op in (INPUT, broadcast)
-            if not window and len(timed) == 1 and t in causal and not given:
-                if t.op.follows(t, timed[0]):
-                    self.kept[t] = len(self.kept)
-                    window = (timed[0], NEW)
+            keepable = len(timed) == 1 and t in causal and not given
+            if not window and keepable and t.op.follows(t, timed[0]):
+                self.kept[t] = len(self.kept)
+                window = (timed[0], NEW)
             axes = t.op.follows(t, window[0]) if window else None
             if window and axes:
                 asks = [(axis, window[1]) if axis else None for axis in axes]
@@ -145,13 +145,13 @@ class Extend(Newest):
 
     def kernel(self, t: Tensor) -> Kernel:
         axis, number = t.attrs
-        rest = (slice(None),) * (-axis - 1)
+        rest: Any = (slice(None),) * (-axis - 1)
 
-        def append(new: Array, count: int, buffers: dict[int, Array]) -> Array:
+        def append(new: Array, count: int, buffers: dict[int, Any]) -> Any:
             start, buffer = count - new.shape[axis], buffers.get(number)
             if buffer is None or buffer.shape[axis] < count:
                 room = max(64, 1 << (count - 1).bit_length())
-                grown = np.empty(resized(new.shape, axis, room), new.dtype)
+                grown: Any = np.empty(resized(new.shape, axis, room), new.dtype)
                 if buffer is not None:
                     grown[..., :start, *rest] = buffer[..., :start, *rest]
                 buffer = buffers[number] = grown

@@ -1,6 +1,6 @@
 """Lazy tensors. Building one checks shapes and records the operation; nothing is computed.
 
-A tensor is a *form* applied to *feeds*. The form is the structure of the graph beneath it, interned,
+A tensor is a *form* applied to *feeds*. The form is the structure of the graph, interned,
 so that building a node seen before costs one dictionary lookup. The feeds are what may differ from
 one run of that structure to the next: token ids, weights, scalars and lengths. Plans are cached by
 form, and two tensors with the same form and feeds hold the same numbers.
@@ -170,7 +170,7 @@ class Tensor:
     def lanes(self) -> Size | None:
         """The size of the batch that this tensor stands for, if any."""
         lead = self.form.lead
-        return self.feeds[~lead[-1]] if lead and lead[-1] < 0 else None  # type: ignore[return-value]
+        return self.feeds[~lead[-1]] if lead and lead[-1] < 0 else None
 
     @property
     def key(self) -> tuple[Form, tuple[Feed, ...]]:
@@ -275,7 +275,7 @@ def _infer(op: Op, args: tuple[Tensor, ...], attrs: tuple[Any, ...], feeds: Dims
     form = Form(op, attrs, _slots(lead, feeds), _slots(dims, feeds))
     form.pinned = pinned
     form.depth = 1 + max([arg.form.depth for arg in args])
-    form.tails = op.name == "last-row" or any([arg.form.tails for arg in args])
+    form.tails = op.name == "last-row" or any(arg.form.tails for arg in args)
     form.kin = (op, attrs, form.depth, *[_slots(dims, feeds) for dims in given])
     return form
 

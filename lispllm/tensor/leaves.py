@@ -45,7 +45,7 @@ def row_count(count: int) -> int | Size:
 
 
 def ids(array: Array, *, fixed: bool = False) -> Tensor:
-    """Whole numbers to index with: [count], or [lanes × count] for a batch. Equal ids are one feed."""
+    """Numbers to index with: [count], or [lanes × count] for a batch. Equal ids are one feed."""
     feed = _ids.setdefault((array.shape, array.tobytes()), Feed(array))
     *batch, count = array.shape
     lead = tuple([size("lanes", lanes) for lanes in batch])

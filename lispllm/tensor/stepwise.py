@@ -40,7 +40,11 @@ class Memory:
 
 
 def _same(old: list[Any], new: list[Any]) -> bool:
-    return all([a is b or (np.size(a) < 2**16 and np.array_equal(a, b)) for a, b in zip(old, new, strict=True)])
+    """Large arrays, such as the weights, count as equal only if they are one array."""
+    for a, b in zip(old, new, strict=True):
+        if a is not b and not (np.size(a) < 2**16 and np.array_equal(a, b)):
+            return False
+    return True
 
 
 class StepwisePlan(Plan):
@@ -66,7 +70,7 @@ class StepwisePlan(Plan):
         for one_new_row in (False, True):
             whole = demand.rewrite(one_new_row)
             outputs = [whole[t] for t in roots]
-            self.programs.append(Program(outputs, self.inputs + extra, {time, *timed, *extra}))
+            self.programs.append(Program(outputs, (*self.inputs, *extra), {time, *timed, *extra}))
         self.prepared: list[tuple[list[Any], list[Any]] | None] = [None, None]
         self.keeps = bool(demand.kept)
         self.seal()
@@ -80,7 +84,7 @@ class StepwisePlan(Plan):
             while True:
                 rounds = -(-(count - memory.rows) // (self.chunk or count))
                 stop = memory.rows + -(-(count - memory.rows) // rounds)
-                own = [*values, stop - memory.rows, memory.buffers]
+                own: list[Any] = [*values, stop - memory.rows, memory.buffers]
                 own[self.time] = stop
                 for i in self.timed if stop < count else ():
                     own[i] = own[i][:stop]
@@ -92,10 +96,16 @@ class StepwisePlan(Plan):
     def recall(self, values: list[Any]) -> Memory:
         """The memory that agrees with these inputs for longest, cut back to where it does."""
         count = values[self.time]
-        settings, sequences = [values[i] for i in self.settings], [values[i] for i in self.sequences]
+        settings, sequences = (
+            [values[i] for i in self.settings],
+            [values[i] for i in self.sequences],
+        )
         rows, best = 0, None
         for memory in self.memories:
-            if memory.plan is self and (n := memory.agreement(settings, sequences, count - 1)) >= rows:
+            if (
+                memory.plan is self
+                and (n := memory.agreement(settings, sequences, count - 1)) >= rows
+            ):
                 rows, best = n, memory
         # A window that has slid takes over its own memory. Another text leaves it for its owner.
         if best is None or (2 * rows < best.rows - 2 and best.rows != count):

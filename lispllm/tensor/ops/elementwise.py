@@ -13,6 +13,11 @@ from ..leaves import scalar
 
 MASKED = -math.inf
 
+# As arrays, constants reach numpy's loops sooner than Python's floats do.
+_ZERO, _HALF, _LINEAR, _CUBIC = (
+    np.array(x, np.float32) for x in (0, 0.5, math.sqrt(2 / math.pi), 0.0356774081)
+)
+
 
 class Elementwise(Op):
     """`rules[i](g, result, *arguments)` is argument i's gradient; `upper` is the triangle rule."""
@@ -58,7 +63,9 @@ class Elementwise(Op):
         return rule(g, t, *t.args) if rule else None
 
     def follows(self, t: Tensor, axis: int) -> Axes:
-        return tuple([axis if a.rank >= -axis and a.form.shape[axis] != 1 else None for a in t.args])
+        return tuple(
+            [axis if a.rank >= -axis and a.form.shape[axis] != 1 else None for a in t.args]
+        )
 
     def triangle(self, t: Tensor, *known: float | None) -> float | None:
         return self.upper(*known) if self.upper else None
@@ -159,11 +166,6 @@ relu: Op = Elementwise(
     lambda x: np.maximum(x, _ZERO),
     lambda g, y, x: mul(g, sign(y)),
     upper=lambda a: 0 if a in (0, MASKED) else None,
-)
-
-# As arrays, constants reach numpy's loops sooner than Python's floats do.
-_ZERO, _HALF, _LINEAR, _CUBIC = (
-    np.array(x, np.float32) for x in (0, 0.5, math.sqrt(2 / math.pi), 0.0356774081)
 )
 
 

@@ -36,7 +36,7 @@ def _selector(indices: Sequence[int]) -> Any:
 
 
 class Split(Part):
-    """Blocks of `width` columns, chosen by number: one is a head's weights, several are siblings."""
+    """Blocks of `width` columns, by number: one is a head's weights, several are siblings."""
 
     name = "split"
     stacks = False

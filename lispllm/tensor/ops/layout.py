@@ -215,7 +215,9 @@ class Reshape(Op):
     view = True
 
     def shape(self, dims: Dims, kept: int, new: Dims) -> Dims:
-        if any(isinstance(d, Size) for d in dims[kept:]) or math.prod(dims[kept:]) != math.prod(new):
+        if any(isinstance(d, Size) for d in dims[kept:]) or math.prod(dims[kept:]) != math.prod(
+            new
+        ):
             raise TensorError(
                 f"reshape: {show(dims)} and {show(dims[:kept] + new)} differ in how many "
                 "numbers they hold"

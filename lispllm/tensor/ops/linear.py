@@ -50,8 +50,7 @@ class Product(Op):
 
 def mismatch(a: Dims, b: Dims) -> TensorError:
     return TensorError(
-        f"matmul: cannot multiply {show(a)} by {show(b)}: "
-        f"{a[-1]} columns meet {b[-2:][0]} rows"
+        f"matmul: cannot multiply {show(a)} by {show(b)}: {a[-1]} columns meet {b[-2:][0]} rows"
     )
 
 
