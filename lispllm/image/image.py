@@ -34,6 +34,7 @@ from .chance import Chance
 from .checks import OPTIONS, check_ablated, check_ids, check_option
 from .display import Display
 from .history import History
+from .listing import ListingBuiltins
 from .model import MODEL, Model, place_of
 from .model_builtins import ACCESSORS, ModelBuiltins, accessor, install
 from .page import PAGE, Page
@@ -92,6 +93,7 @@ class Image:
             Primitives(self),
             ModelBuiltins(self),
             Speech(self),
+            ListingBuiltins(self),
         ]
         for table in tables:
             lisp.register(table)
