@@ -44,7 +44,7 @@ class Options(dict[str, Any]):
 
 @dataclass(frozen=True)
 class Architecture:
-    name: str  # its page is lib/models/NAME.lisp
+    name: str  # by which the image chooses its pages
     config: Callable[[Options], Config]
     prefix: str  # some checkpoints put this before tensor names
     tensors: dict[str, str]  # ours -> theirs; {} is the layer; several are joined side by side

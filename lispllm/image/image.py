@@ -34,19 +34,25 @@ from .chance import Chance
 from .checks import OPTIONS, check_ablated, check_ids, check_option
 from .display import Display
 from .history import History
+from .journal import Journal
 from .listing import ListingBuiltins
 from .model import MODEL, Model, place_of
 from .model_builtins import ACCESSORS, ModelBuiltins, accessor, install
 from .page import PAGE, Page
 from .primitives import ROWWISE, Primitives
 from .python import to_lisp, to_python
+from .storage import Storage, open_image
 from .streaming import Speech, Step, Stream
-from .tensors import ELEMENTWISE, TensorBuiltins, arithmetic
+from .tensors import OPERATORS, TensorBuiltins, arithmetic
 from .watch import Watch
 
 LIBRARY = [
     "model-tools.lisp",
 ]
+PAGES = {  # the files of lib/models/ that each architecture loads over model.lisp
+    "llama": ["rotary", "llama"],
+    "gpt-neox": ["rotary", "gpt-neox"],
+}
 
 
 @cache
@@ -56,9 +62,9 @@ def _library() -> list[Form]:
 
 def page_for(architecture: str) -> list[tuple[str, str]]:
     """model.lisp, and then what the architecture does differently."""
-    extra = paths.LIB / "models" / f"{architecture}.lisp"
-    sources = [("model.lisp", read_source(paths.PAGE))]
-    return sources + ([(f"lib/models/{extra.name}", read_source(extra))] if extra.exists() else [])
+    files = [f"models/{name}.lisp" for name in PAGES.get(architecture, [])]
+    extras = [(f"lib/{file}", read_source(paths.LIB / file)) for file in files]
+    return [("model.lisp", read_source(paths.PAGE)), *extras]
 
 
 class Image:
@@ -73,6 +79,7 @@ class Image:
         self.chance = Chance(lisp, self.engine)
         self.display = Display(self)
         self.history = History(lisp, self._check)
+        self.journal = Journal(self, checkpoint)
         self.watch = Watch(lisp)
 
         lisp.error_types = (TensorError, CheckpointError)
@@ -81,7 +88,7 @@ class Image:
         lisp.foreign_equal = self._equal
         lisp.describe_arguments = lambda args: str(place_of(args) or "") or None
         tables = [
-            *ELEMENTWISE,
+            *OPERATORS,
             *ROWWISE,
             *(accessor(lisp, name) for name in ACCESSORS),
             self,
@@ -93,13 +100,15 @@ class Image:
             Primitives(self),
             ModelBuiltins(self),
             Speech(self),
+            Storage(self),
+            self.journal,
             ListingBuiltins(self),
         ]
         for table in tables:
             lisp.register(table)
         for form in _library():
             lisp.eval_form(form, library=True)
-        self._beneath = lisp.snapshot()  # what a name goes back to when a page lets go of it
+        self.beneath = lisp.snapshot()  # what a name goes back to when a page lets go of it
         self.install(Model(checkpoint))
         self.load_page([])
 
@@ -122,8 +131,6 @@ class Image:
         """
         try:
             if file := image_file(str(model)):
-                from .storage import open_image
-
                 image = open_image(file, plain=plain, trust=trust)
             else:
                 image = cls(open_checkpoint(str(model)), plain=plain)
@@ -244,7 +251,7 @@ class Image:
         """Replace the page by these files' definitions, which then count as unedited."""
         forms = [form for filename, text in sources for form in read(text, filename)]
         for name in self.page.names if PAGE in self.lisp else ():
-            self.lisp.bind(name, self._beneath.get(name))
+            self.lisp.bind(name, self.beneath.get(name))
         for form in forms:
             self.lisp.eval_form(form)
         self.accept(tuple(sources), tuple({f.defines: None for f in forms if f.defines}))
