@@ -64,6 +64,7 @@ Saving
   `foreign(value)` gives JSON data for an opaque value, or NotImplemented; thaw's is its inverse.
 """
 
+from .bindings import Binding, Snapshot
 from .core import Site
 from .definitions import Definition
 from .errors import (
@@ -78,14 +79,8 @@ from .errors import (
     printable,
 )
 from .freezing import freeze
-from .interpreter import (
-    EVERYTHING,
-    PASS,
-    Binding,
-    Interpreter,
-    Observer,
-    Snapshot,
-)
+from .interpreter import Interpreter
+from .observer import EVERYTHING, PASS, Observer
 from .reader import read, read_source
 from .registry import builtin
 from .syntax import Form

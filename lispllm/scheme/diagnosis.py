@@ -1,6 +1,5 @@
 """Any exception to a LispError with its Lisp call chain, read off Python's traceback."""
 
-import difflib
 import re
 import sys
 from collections import deque
@@ -36,7 +35,7 @@ def explain(lisp: "Interpreter", exception: BaseException) -> LispError:
     exception.__traceback__ = None
     for frame, line in frames:
         if len(error.frames) == MAX_CHAIN or error.examined > MAX_EXAMINED:
-            error.omitted = True
+            error.omitted = len(error.frames) > 1 or any(f.recursive for f in error.frames)
             break
         error.examined += 1
         for place, arguments in _places(frame, line):
@@ -156,12 +155,4 @@ def _unbound(lisp: "Interpreter", exception: NameError, place: Place) -> LispErr
         return LispError(str(exception))
     use = next((use for use in uses if _within(use.span, place.span)), uses[0])
     nearby = [v.name for v in unit.variables if v.site and v.name != use.name]
-    return unbound_name(lisp, use.name, use.span, nearby)
-
-
-def unbound_name(lisp: "Interpreter", name: str, span: Span | None, nearby: list[str]) -> LispError:
-    if name in lisp:
-        return LispError(f"{name} became a macro after this was defined; define it again", span)
-    near = difflib.get_close_matches(name[:100], {*nearby, *lisp.names()}, 3, 0.7)
-    advice = f"; did you mean {' or '.join(near)}?" if near else ""
-    return LispError(f"{name} is not defined{advice}", span)
+    return lisp.unbound(use.name, use.span, nearby)

@@ -28,6 +28,8 @@ def eqv(a: Any, b: Any) -> bool:
 
 
 def equal(a: Any, b: Any, foreign: Callable[[Any, Any], bool]) -> bool:
+    if type(a) is Pair and type(b) is Pair and type(a.car) is int and type(a.cdr) is int:
+        return eqv(a.car, b.car) and eqv(a.cdr, b.cdr)  # a common key, so worth a short cut
     pending = [(a, b)]
     compared: set[tuple[int, int]] = set()
     while pending:

@@ -1,72 +1,35 @@
-"""The interpreter: global bindings, evaluation, and the hooks that a host program sets."""
+"""The interpreter: evaluation, safe points, and the hooks that a host program sets."""
 
 import inspect
 import sys
 from collections import deque
-from collections.abc import Callable, Container
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from types import CellType, FunctionType
 from typing import Any
 
 from ..paths import LIB
+from .bindings import RESULTS, Globals
 from .builtins import standard_tables
-from .compiler import compile_unit, find_code, python_name
+from .compiler import compile_unit, find_code
 from .core import Lambda, Site, Unit
 from .definitions import Definition, lambda_list
-from .diagnosis import explain, unbound_name
+from .diagnosis import explain
 from .equality import equal
 from .errors import Interrupted
-from .expander import SPECIALS, Expander, Resolve, Special
-from .macros import Macro
+from .expander import SPECIALS, Expander, Resolve
+from .observer import PASS, Observer
 from .printer import to_text
 from .reader import read, read_source
-from .registry import Builtin, builtins_in
+from .registry import Builtin
 from .runtime import Headroom, calling_stranger, fence, on_behalf_of_host, run, unfenced, unit_of
 from .syntax import Form, Group, Name
-from .values import NIL, PROMISE, Constant, Pair, Procedure, to_lisp_list
+from .values import NIL, PROMISE, Pair, Procedure, to_lisp_list
 
 POLL_EVERY = 100  # procedure entries
 GRACE = 1000  # polls
 MAX_REENTRY = 500  # Python calling Lisp calling Python: this does use the C stack
-
-PASS: Any = Constant("#<pass>")
-
-
-class _Everything:
-    def __contains__(self, name: object) -> bool:
-        return True
-
-
-EVERYTHING: Container[str] = _Everything()
-
-
-class Observer:
-    """Subclass this and pass it to `Interpreter.observe`, which reads the two filters."""
-
-    names: Container[str] = EVERYTHING  # the variables that `bind` hears of
-    procedures: Container[str] = EVERYTHING  # the procedures that `call` hears of
-
-    def bind(self, site: Site, value: Any) -> Any:
-        """The value that the variable should have."""
-        return value
-
-    def call(self, site: Site, args: tuple[Any, ...], proceed: Callable[[], Any]) -> Any:
-        """PASS to leave the call alone, or else its result; `proceed()` runs it to completion."""
-        return PASS
-
-
-@dataclass(frozen=True, eq=False, slots=True)
-class Binding:
-    """A global's value, the form that defined it, and whether `set!` has changed it since."""
-
-    value: Any
-    unit: Unit | None = None
-    assigned: bool = False
-
-
-Snapshot = dict[str, Binding]
 
 
 @cache
@@ -75,7 +38,7 @@ def _standard_forms() -> list[Form]:
     return [f for p in paths for f in read(p.read_text(encoding="utf-8"), f"lib/scheme/{p.name}")]
 
 
-class Interpreter:
+class Interpreter(Globals):
     """One Scheme world, used by one thread at a time. The package's docstring is its guide."""
 
     def __init__(
@@ -83,6 +46,7 @@ class Interpreter:
         output: Callable[[str], object] | None = None,
         error: Callable[[str], object] | None = None,
     ) -> None:
+        super().__init__()
         self.output = output or (lambda text: sys.stdout.write(text))
         self.error = error or (lambda text: sys.stderr.write(text))
         self.show: Callable[[Any], str] = lambda value: f"#<{type(value).__name__}>"
@@ -93,10 +57,6 @@ class Interpreter:
         self.error_types: tuple[type[BaseException], ...] = ()
         self.loaders: dict[str, Callable[[Path], Any]] = {}
 
-        self.bindings: Snapshot = {}
-        self.standard: Snapshot = {}
-        self.originals: dict[str, Any] = {}  # what builtins and library code gave each name
-        self.builtins: dict[Any, Builtin] = {}
         self.observer: Observer | None = None
         self.handlers: Any = NIL  # of exceptions, innermost first; #f stands for a `guard`
         self.has_strangers = False
@@ -106,11 +66,11 @@ class Interpreter:
         self._reentry = 0
         self._proceeding: Any = None
         self._headroom = Headroom()
-        self.namespace: dict[str, Any] = {
+        self.namespace |= {
             "__builtins__": {"type": type, "tuple": tuple, "int": int, "callable": callable},
             "Pair": Pair, "NIL": NIL, "PASS": PASS, "to_lisp_list": to_lisp_list,
             "run": run, "fence": fence, "fuel": 0, "poll": self.poll,
-            "define": self._define, "assign": self._assign,
+            "define": self.define, "assign": self.assign,
             "watched": None, "probed": None, "enter": self._enter, "bound": None,
         }  # fmt: skip
 
@@ -121,92 +81,6 @@ class Interpreter:
         self.provide("%promise", PROMISE)
         for form in _standard_forms():
             self._evaluate(Unit(form, "standard"))
-
-    # Globals
-
-    def __contains__(self, name: str) -> bool:
-        return name in self.bindings
-
-    def __getitem__(self, name: str) -> Any:
-        if name not in self.bindings:
-            raise unbound_name(self, name, None, [])
-        return self.bindings[name].value
-
-    def __setitem__(self, name: str, value: Any) -> None:
-        self.bind(name, Binding(value))
-
-    def names(self) -> list[str]:
-        """Every global name, but for the %names that standard macros expand to."""
-        return [name for name in self.bindings if not name.startswith("%")]
-
-    def bind(self, name: str, binding: Binding | None) -> None:
-        """Installs a binding, or with None removes one."""
-        if binding is None or isinstance(binding.value, (Macro, Special)):
-            self.namespace.pop(python_name(name), None)
-        else:
-            self.namespace[python_name(name)] = binding.value
-        if binding is None:
-            self.bindings.pop(name, None)
-        else:
-            self.bindings[name] = binding
-
-    def provide(
-        self, name: str, value: Any, unit: Unit | None = None, standard: bool = True
-    ) -> None:
-        """Binds a name that every image has, so that saved values can refer to it."""
-        self.bind(name, binding := Binding(value, unit))
-        self.originals[name] = binding.value
-        if standard:
-            self.standard[name] = binding
-            self.namespace[python_name(name, private=True)] = binding.value
-
-    def _define(self, name: str, value: Any, unit: Unit) -> None:
-        if unit.kind == "user" or unit.stranger:
-            self.bind(name, Binding(value, unit))
-        else:
-            self.provide(name, value, unit, unit.kind == "standard")
-
-    def _assign(self, name: str, value: Any, unit: Unit) -> None:
-        if name not in self.bindings:
-            raise unbound_name(self, name, None, [])
-        self.bind(name, Binding(value, self.bindings[name].unit, assigned=True))
-
-    def resolve(self, name: str, kind: str) -> tuple[Any, bool]:
-        """What a global name holds for this kind of code, and whether that is private to it."""
-        private = kind == "standard" or (kind == "library" and name in self.standard)
-        binding = (self.standard if private else self.bindings).get(name)
-        return binding and binding.value, private
-
-    def register(self, table: object, *, standard: bool = False) -> None:
-        """Adds the @builtin functions of a module, the @builtin methods of an object, or one."""
-        for entry, procedure in builtins_in(table):
-            self.builtins.setdefault(procedure, entry)
-            self.provide(entry.name, procedure, None, standard or entry.name in self.standard)
-
-    def snapshot(self) -> Snapshot:
-        return self.bindings.copy()
-
-    def changes(self, before: Snapshot, after: Snapshot | None = None) -> list[str]:
-        """The names defined, changed or removed since a snapshot, leaving out $1, $2 and $3."""
-        after = self.bindings if after is None else after
-        names = [name for name in before if name not in after]
-        for name, new in after.items():
-            old = before.get(name)
-            if old is not new and not (old and old.unit is new.unit and _same(old, new)):
-                names.append(name)
-        return [name for name in names if name not in _RESULTS]
-
-    def restore(self, snapshot: Snapshot) -> None:
-        for name in self.changes(snapshot):
-            self.bind(name, snapshot.get(name))
-
-    def remember(self, value: Any) -> None:
-        """Makes a REPL's result $1, and moves the earlier ones to $2 and $3."""
-        binding: Binding | None = Binding(value)
-        for name in _RESULTS if value is not None else ():
-            older = self.bindings.get(name)
-            self.bind(name, binding)
-            binding = older
 
     # Evaluation
 
@@ -245,10 +119,10 @@ class Interpreter:
     def _evaluate(self, unit: Unit) -> Any:
         name = unit.form.defines
         if name and unit.kind != "user" and not unit.stranger and _defines_procedure(unit.form):
-            return self._define(name, self._lazy_procedure(unit), unit)
+            return self.define(name, self._lazy_procedure(unit), unit)
         self.expand(unit)
         if name in unit.macros_defined:
-            return self._define(name, unit.macros_defined[name], unit)
+            return self.define(name, unit.macros_defined[name], unit)
         return self.compile(unit)()
 
     def expand(self, unit: Unit, resolve: Resolve | None = None) -> None:
@@ -387,7 +261,7 @@ class Interpreter:
         """Every global, under the file or the table of builtins that it comes from."""
         topics: dict[str, list[Definition]] = {}
         for name in self.names():
-            if name not in _RESULTS:
+            if name not in RESULTS:
                 definition = self.definition(name)
                 topics.setdefault(definition.topic, []).append(definition)
         return topics
@@ -437,14 +311,6 @@ class Interpreter:
             return Builtin(name, entry.function if entry else procedure, False).signature
         except ValueError:
             return f"({name} argument ...)"
-
-
-_RESULTS = ("$1", "$2", "$3")
-
-
-def _same(old: Binding, new: Binding) -> bool:
-    a, b = old.value, new.value
-    return a is b or (type(a) is type(b) and type(a) in (int, float, str) and a == b)
 
 
 def _defines_procedure(form: Form) -> bool:

@@ -89,13 +89,8 @@ class Use:
             end = dots - 1 + len(items) - len(patterns)
             if end < dots - 1:
                 return False
-            rounds: list[Matches] = []
-            for item in items[dots - 1 : end]:
-                rounds.append({})
-                if not self.match(repeated, item, rounds[-1]):
-                    return False
-            for key in self.names_in(repeated):
-                matches[key] = [found[key] for found in rounds]
+            if not self.match_each(repeated, items[dots - 1 : end], matches):
+                return False
             items = items[: dots - 1] + items[end:]
 
         if pattern.tail is None:
@@ -108,6 +103,18 @@ class Use:
         for inner, item in zip(patterns, items, strict=False):  # all() would recurse through C
             if not self.match(inner, item, matches):
                 return False
+        return True
+
+    def match_each(self, pattern: Any, items: list[Any], matches: Matches) -> bool:
+        keys = self.names_in(pattern)
+        if isinstance(pattern, Name) and keys:  # recursive macros pass long lists along like this
+            matches[pattern.key] = items
+            return True
+        rounds: list[Matches] = [{} for _ in items]
+        for item, found in zip(items, rounds, strict=True):
+            if not self.match(pattern, item, found):
+                return False
+        matches.update({key: [found[key] for found in rounds] for key in keys})
         return True
 
     def names_in(self, syntax: Any) -> list[object]:
@@ -140,27 +147,29 @@ class Use:
         items: list[Any] = []
         index = 0
         while index < len(parts):
-            part, rounds = parts[index], [matches]
+            part, dots = parts[index], 0
             index += 1
             while not escaped and index < len(parts) and self.macro.is_ellipsis(parts[index]):
-                rounds = [inner for outer in rounds for inner in self.repeat(part, outer)]
-                index += 1
-            items += [self.fill(part, found, escaped) for found in rounds]
+                index, dots = index + 1, dots + 1
+            items += (
+                self.repeat(part, matches, dots) if dots else [self.fill(part, matches, escaped)]
+            )
         if template.vector:
             return Group(at.source, at.start, at.end, items, None, True)
         tail = None if template.tail is None else self.fill(template.tail, matches, escaped)
-        filled = group(at, items, tail)
-        self.size += len(filled.items) if isinstance(filled, Group) else 0
-        return filled
+        self.size += len(tail.items) // 8 if isinstance(tail, Group) else 0
+        return group(at, items, tail)
 
-    def repeat(self, template: Any, matches: Matches) -> list[Matches]:
-        """The matches for each repetition of `template ...`."""
+    def repeat(self, template: Any, matches: Matches, dots: int) -> list[Any]:
+        """What a template followed by this many ellipses stands for."""
+        if dots == 0:
+            return [self.fill(template, matches)]
         keys = [key for key in self.names_in(template) if isinstance(matches.get(key), list)]
         if len({len(matches[key]) for key in keys}) != 1:
             raise self.error("... must follow pattern variables that repeat equally often")
-        self.size += len(matches[keys[0]])
-        if self.size > MAX_EXPANSION:
-            raise self.error("the expansion is too large")
-        return [
-            matches | {key: matches[key][i] for key in keys} for i in range(len(matches[keys[0]]))
-        ]
+        first: list[Any] = matches[keys[0]]
+        if isinstance(template, Name) and dots == 1 and list not in map(type, first):
+            self.size += len(first) // 8
+            return first
+        rounds = [matches | {key: matches[key][i] for key in keys} for i in range(len(first))]
+        return [item for found in rounds for item in self.repeat(template, found, dots - 1)]

@@ -1,5 +1,6 @@
 """What compiled code leans on: tail calls, room for deep recursion, and the trust fence."""
 
+import gc
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -104,6 +105,7 @@ class Headroom:
     _lock = threading.Lock()
     _holders = 0
     _host_limit = 0
+    _host_threshold = gc.get_threshold()
 
     def __init__(self) -> None:
         self.held = False
@@ -136,6 +138,9 @@ class Headroom:
         with Headroom._lock:
             if not Headroom._holders:
                 Headroom._host_limit = sys.getrecursionlimit()
+                # Unwinding a deep stack makes an object a frame, and collecting would take longer.
+                Headroom._host_threshold = gc.get_threshold()
+                gc.set_threshold(MAX_FRAMES)
                 sys.setrecursionlimit(max(MAX_FRAMES, Headroom._host_limit))
             Headroom._holders += 1
             self.held = True
@@ -145,6 +150,7 @@ class Headroom:
             self.held = False
             Headroom._holders -= 1
             if not Headroom._holders:
+                gc.set_threshold(*Headroom._host_threshold)
                 sys.setrecursionlimit(Headroom._host_limit)
 
 

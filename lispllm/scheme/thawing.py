@@ -3,6 +3,7 @@
 from types import CellType, FunctionType
 from typing import Any
 
+from .bindings import Binding
 from .builtins.procedures import make
 from .compiler import find_code
 from .core import Lambda, Place, Unit
@@ -10,7 +11,7 @@ from .equality import fingerprint
 from .errors import ArgumentError, LispError, Source, Span
 from .expander import Special
 from .freezing import VERSION, Foreign, addresses_in
-from .interpreter import Binding, Interpreter
+from .interpreter import Interpreter
 from .macros import Macro
 from .numerals import parse_number
 from .reader import read
@@ -113,7 +114,7 @@ class _Thawer:
         if not callable(value) or not (stranger := self.stranger(None, was)):
             return value
         span = Span(Source("<image>", stranger), 0, len(stranger))
-        unit = Unit(Form(None, span, span), "user", stranger)
+        unit = Unit(Form(None, span, span), "standard", stranger)  # so errors show no place
         return fence(value, Place(unit, Lambda(span, 0, stranger), span))
 
     def value(self, stored: Any, syntax: bool = False) -> Any:

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from . import collections, control, help, lists, numbers, ports, procedures, text
+from . import collections, control, help, lists, numbers, ports, procedures, searches, text
 
 if TYPE_CHECKING:
     from ..interpreter import Interpreter
@@ -17,7 +17,8 @@ def standard_tables(lisp: "Interpreter") -> list[object]:
         numbers.Arithmetic(lisp),
         numbers.families(lisp),
         lists,
-        lists.Searches(lisp),
+        searches,
+        searches.Searches(lisp),
         lists.accessors(),
         text,
         text.families(),

@@ -283,7 +283,7 @@ class Control:
         """Raises any value, for a guard or a handler to catch."""
         handlers = self.lisp.handlers
         self.raise_continuable(value)
-        error = LispError(f"a handler returned from: {self.carrier(value).message}")
+        error = LispError(f"the handler of {self.lisp.write(value, limit=500)} returned")
         error.beyond = handlers
         raise error
 

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ..equality import eqv, fingerprint
 from ..errors import ArgumentError
 from ..numerals import Number, simplest
 from ..registry import builtin, made
@@ -13,7 +12,6 @@ from ..values import (
     NIL,
     Pair,
     Procedure,
-    Symbol,
     check_length,
     from_lisp_list,
     is_list,
@@ -21,17 +19,14 @@ from ..values import (
     unroll,
 )
 
-if TYPE_CHECKING:
-    from ..interpreter import Interpreter
 
-
-def _pair(value: Any) -> Pair:
+def checked_pair(value: Any) -> Pair:
     if type(value) is not Pair:
         raise ArgumentError("expected a pair, got", value)
     return value
 
 
-def _procedure(value: Any) -> None:
+def checked_procedure(value: Any) -> None:
     if not callable(value):
         raise ArgumentError("expected a procedure, got", value)
 
@@ -46,7 +41,7 @@ def accessors() -> Iterator[Procedure]:
     def accessor(path: tuple[str, ...]) -> Procedure:
         def access(pair: Any) -> Any:
             for step in reversed(path):
-                pair = _pair(pair).car if step == "a" else _pair(pair).cdr
+                pair = checked_pair(pair).car if step == "a" else checked_pair(pair).cdr
             return pair
 
         return access
@@ -158,7 +153,7 @@ def reverse(items: Any) -> Any:
 @builtin("list-tail", "drop", checked=False)
 def list_tail(items: Any, count: Any) -> Any:
     """The list without its first count items."""
-    rest = items if items is NIL or count == 0 else _pair(items)
+    rest = items if items is NIL or count == 0 else checked_pair(items)
     for _ in range(check_length(_count(count))):
         if type(rest) is not Pair:
             raise ArgumentError(f"cannot go past {count} items of", items)
@@ -255,7 +250,7 @@ def _mapped(procedure: Procedure, lists: tuple[Any, ...]) -> list[Any]:
 @calls_directly(1)
 def map_lists(procedure: Any, items: Any, *more: Any) -> Any:
     """The list of the procedure's results for each item, or for several lists side by side."""
-    _procedure(procedure)
+    checked_procedure(procedure)
     if more:
         return to_lisp_list(_mapped(procedure, (items, *more)))
     results = []
@@ -276,7 +271,7 @@ def for_each(procedure: Procedure, items: Any, *more: Any) -> None:
 @calls_directly(2)
 def fold(procedure: Any, total: Any, items: Any, *more: Any) -> Any:
     """Threads a value through a list: (fold f x '(a b)) is (f (f x a) b)."""
-    _procedure(procedure)
+    checked_procedure(procedure)
     if more:
         for row in _rows((items, *more)):
             total = run((None, procedure, (total, *row)))
@@ -371,89 +366,3 @@ def every(test: Procedure, items: Any, *more: Any) -> Any:
 def zip_lists(items: Any, *more: Any) -> Any:
     """The lists side by side: (zip '(1 2) '(a b)) is ((1 a) (2 b))."""
     return to_lisp_list([to_lisp_list(row) for row in _rows((items, *more))])
-
-
-@builtin()
-def delete_duplicates(items: list[Any]) -> Any:
-    """The list with only the first of any items that are equal?."""
-    firsts: dict[Any, Any] = {}
-    for item in items:
-        firsts.setdefault(fingerprint(item), item)
-    return to_lisp_list(firsts.values())
-
-
-def _merge_sort(items: list[Any], less: Procedure) -> list[Any]:
-    if len(items) < 2:
-        return list(items)
-    middle = len(items) // 2
-    left, right = _merge_sort(items[:middle], less)[::-1], _merge_sort(items[middle:], less)[::-1]
-    merged = []
-    while left and right:
-        merged.append((left if apply(less, right[-1], left[-1]) is False else right).pop())
-    return merged + left[::-1] + right[::-1]
-
-
-@builtin()
-def sort(items: Any, less: Procedure) -> Any:
-    """A list or vector in the order that less gives: (sort items <). Ties keep their order."""
-    if type(items) is list:
-        return _merge_sort(items, less)
-    return to_lisp_list(_merge_sort(from_lisp_list(items), less))
-
-
-def _member(item: Any, items: Any, same: Procedure) -> Any:
-    for candidate in from_lisp_list(items):
-        if apply(same, item, candidate) is not False:
-            return items
-        items = items.cdr
-    return False
-
-
-def _assoc(key: Any, entries: Any, same: Procedure) -> Any:
-    for entry in from_lisp_list(entries):
-        candidate = _pair(entry).car
-        if (
-            candidate is key
-            if same is eqv and type(key) is Symbol
-            else apply(same, key, candidate) is not False
-        ):
-            return entry
-    return False
-
-
-@builtin("memv", "memq", checked=False)
-def memv(item: Any, items: Any) -> Any:
-    """The list from the first item that is eqv? to this one, or #f."""
-    return _member(item, items, eqv)
-
-
-@builtin("assv", "assq", checked=False)
-def assv(key: Any, entries: Any) -> Any:
-    """The first pair in a list of pairs whose car is eqv? to the key, or #f."""
-    return _assoc(key, entries, eqv)
-
-
-class Searches:
-    def __init__(self, lisp: "Interpreter") -> None:
-        self.lisp = lisp
-
-    def comparison(self, wanted: Any, same: Any) -> Procedure:
-        if same is None:
-            return eqv if type(wanted) in (int, Symbol) else self.lisp.equal
-        _procedure(same)
-        return same  # type: ignore[no-any-return]
-
-    @builtin(checked=False)
-    def member(self, item: Any, items: Any, same: Any = None) -> Any:
-        """The list from the first item that is equal? to this one, or #f."""
-        return items is not NIL and _member(item, items, self.comparison(item, same))
-
-    @builtin(checked=False)
-    def assoc(self, key: Any, entries: Any, same: Any = None) -> Any:
-        """The first pair in a list of pairs whose car is equal? to the key, or #f."""
-        return _assoc(key, entries, self.comparison(key, same))
-
-    @builtin()
-    def delete(self, item: Any, items: list[Any]) -> Any:
-        """The list without the items that are equal? to this one."""
-        return to_lisp_list([other for other in items if not self.lisp.equal(item, other)])
