@@ -20,7 +20,7 @@ from lispllm.tensor.ops.layout import stretch
 
 from .checks import check_ablated, check_heads, check_ids
 from .model import MODEL, Head, Layer, Model, head_record, layer_record
-from .tensors import to_tensor
+from .tensors import described, to_tensor
 
 if TYPE_CHECKING:
     from .image import Image
@@ -68,9 +68,7 @@ def accessor(lisp: Interpreter, name: str) -> Procedure:
             found = model.tensors[record, name] = model.part(record, name)
         return found
 
-    read.__doc__ = doc
-    read.__code__ = read.__code__.replace(co_name=name)  # errors find a builtin by its code
-    return builtin(name, checked=False)(read)
+    return described(read, name, doc)
 
 
 def variables(model: Model) -> dict[str, Any]:

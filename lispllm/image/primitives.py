@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from lispllm.scheme import NIL, ArgumentError, Pair, builtin
 from lispllm.tensor import Tensor
-from lispllm.tensor.graph import node, node1, node2
+from lispllm.tensor.graph import node, node1
 from lispllm.tensor.ops import rowwise
 from lispllm.tensor.ops.elementwise import add, gate, mul, sigmoid
 from lispllm.tensor.ops.layout import index
@@ -14,10 +14,12 @@ from lispllm.tensor.ops.linear import one_hot, take
 
 from .batches import BatchedToken, to_ids
 from .checks import OPTIONS
-from .tensors import axis_of, elementwise, to_tensor
+from .tensors import axis_of, binary, elementwise, to_tensor
 
 if TYPE_CHECKING:
     from .image import Image
+
+plus, times = binary(add), binary(mul)
 
 ROWWISE = [
     elementwise(rowwise.softmax, "Each row as probabilities: exp of each entry over their sum."),
@@ -72,23 +74,23 @@ class Primitives:
         if norm is None:
             return y
         norm = to_tensor(norm)
-        if norm.rank < 2:
-            return node2(mul, y, norm)
-        if norm.shape[:-1] != (2,):
+        if len(norm.form.shape) < 2:
+            return times(y, norm)
+        if norm.rank > 2 or norm.shape[0] != 2:
             raise ArgumentError("expected a gain, or a row of gains over one of shifts, got", norm)
-        return node2(add, node2(mul, y, node1(index, norm, (-2, 0))), node1(index, norm, (-2, 1)))
+        return plus(times(y, node1(index, norm, (-2, 0))), node1(index, norm, (-2, 1)))
 
     @builtin(checked=False)
     def gelu(self, x: Tensor) -> Tensor:
         """A smooth rectifier, in GPT-2's tanh form."""
         x = to_tensor(x)
-        return node2(mul, node1(gate, x), x)
+        return times(node1(gate, x), x)
 
     @builtin(checked=False)
     def silu(self, x: Tensor) -> Tensor:
         """A smooth rectifier: x times its sigmoid."""
         x = to_tensor(x)
-        return node2(mul, node1(sigmoid, x), x)
+        return times(node1(sigmoid, x), x)
 
     @builtin()
     def cross_entropy(self, logits: Tensor, targets: Any) -> Tensor:
@@ -98,7 +100,7 @@ class Primitives:
         chosen = to_ids(targets, logits.shape[1], "token id")
         if chosen.lead and not logits.lead:
             raise ArgumentError("the targets are a batch, but not the logits", logits)
-        return node2(rowwise.cross_entropy, logits, chosen)
+        return rowwise.cross_entropy(logits, chosen)
 
     @builtin(checked=False)
     def top_k(self, logits: Tensor, k: int | bool) -> Tensor:

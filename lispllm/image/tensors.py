@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from fractions import Fraction
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -19,11 +19,11 @@ from lispllm.scheme import (
     to_lisp_list,
 )
 from lispllm.tensor import Array, Engine, Tensor
-from lispllm.tensor.graph import Dims, Op, check_size, node, node1, node2
+from lispllm.tensor.graph import Dims, Op, check_size, node, node1, quick2
 from lispllm.tensor.leaves import constant, detached, positions, row_count, scalar
 from lispllm.tensor.ops import elementwise as each
 from lispllm.tensor.ops import layout, rowwise
-from lispllm.tensor.ops.linear import matmul
+from lispllm.tensor.ops.linear import matmul, product
 
 MAX_RANK = 8
 MAX_LISTED = 10_000_000
@@ -66,22 +66,43 @@ def _listed(value: Any) -> Any:
     return to_lisp_list(map(_listed, value)) if type(value) is list else value
 
 
+def described(function: Procedure, name: str, doc: str) -> Procedure:
+    function.__doc__ = doc
+    return builtin(name, checked=False)(function)
+
+
+def binary(op: Op) -> Callable[[Any, Any], Tensor]:
+    """`op` on two tensors or numbers."""
+
+    def otherwise(a: Any, b: Any) -> Tensor:
+        if type(a) is Tensor and type(b) is float:
+            return quick(a, scalar(b))
+        if op is each.add and type(b) is int and not b and isinstance(a, Tensor):
+            return a  # a bias that the model does not have
+        return op(to_tensor(a), to_tensor(b))
+
+    quick = quick2(op, otherwise)
+    return quick
+
+
 def elementwise(op: Op, doc: str, name: str = "", operands: int = 1) -> Procedure:
     def unary(x: Any) -> Tensor:
         return node1(op, x if type(x) is Tensor else to_tensor(x))
 
-    def binary(a: Any, b: Any) -> Tensor:
-        return node2(
-            op, a if type(a) is Tensor else to_tensor(a), b if type(b) is Tensor else to_tensor(b)
-        )
-
-    function: Any = unary if operands == 1 else binary
-    function.__doc__ = doc
-    function.__code__ = function.__code__.replace(co_name=name or op.name)
-    return builtin(name or op.name, checked=False)(function)  # type: ignore[no-any-return]
+    return described(unary if operands == 1 else binary(op), name or op.name, doc)
 
 
-ELEMENTWISE = [
+def _matmul(a: Any, b: Any) -> Tensor:
+    if not (isinstance(a, Tensor) and isinstance(b, Tensor)):
+        raise ArgumentError("expected a tensor, got", b if isinstance(a, Tensor) else a)
+    return matmul(a, b)
+
+
+OPERATORS = [
+    described(
+        quick2(product, _matmul), "matmul", "The matrix product: each row of a by each column of b."
+    ),
+    elementwise(each.add, "a plus b. A row or a number repeats to fit: broadcasting.", operands=2),
     elementwise(each.sub, "a minus b, entry by entry, with broadcasting.", operands=2),
     elementwise(each.mul, "a times b, entry by entry, with broadcasting.", operands=2),
     elementwise(each.mul, "The tensor a times the number b.", "scale", 2),
@@ -303,23 +324,6 @@ class TensorBuiltins:
         return node1(layout.index, node1(layout.last, t, (-t.rank,)), (-t.rank, 0))
 
     # Arithmetic
-
-    @builtin(checked=False)
-    def add(self, a: Any, b: Any, *more: Any) -> Tensor:
-        """The sum, entry by entry. A row or a number is repeated to fit: that is broadcasting."""
-        if type(a) is not Tensor:
-            a = to_tensor(a)
-        elif type(b) is int and not b and not more:
-            return a
-        total = node2(each.add, a, b if type(b) is Tensor else to_tensor(b))
-        return reduce(self.add, more, total) if more else total
-
-    @builtin(checked=False)
-    def matmul(self, a: Tensor, b: Tensor) -> Tensor:
-        """The matrix product: each row of a against each column of b."""
-        if not (isinstance(a, Tensor) and isinstance(b, Tensor)):
-            raise ArgumentError("expected a tensor, got", b if isinstance(a, Tensor) else a)
-        return matmul(a, b)
 
     @builtin()
     def minimum(self, a: Tensor | float, b: Tensor | float) -> Tensor:

@@ -14,7 +14,7 @@ import numpy as np
 
 from .graph import INPUT, Array, Dims, Feed, Kernel, Op, Size, Tensor, ancestry, leaf, size
 from .leaves import length
-from .ops.layout import along, broadcast, last, resized
+from .ops.layout import along, broadcast, last, resized, swap
 
 LAST, NEW = 1, 2  # how much of an axis: its last entry, or those that the previous run lacked
 Window = tuple[int, int] | None  # an axis and how much of it; None is the whole tensor
@@ -73,7 +73,7 @@ class Demand:
         for t in reversed(self.order):
             window = wanted[t]
             timed = _time_axes(t, time) if time else []
-            given = t.op in (INPUT, broadcast)
+            given = t.op in (INPUT, broadcast, swap)  # these cost nothing, at any length
             keepable = len(timed) == 1 and t in causal and not given
             if not window and keepable and t.op.follows(t, timed[0]):
                 self.kept[t] = len(self.kept)

@@ -160,7 +160,8 @@ class Tensor:
 
     @property
     def lead(self) -> Dims:
-        return tuple([d if d >= 0 else self.feeds[~d] for d in self.form.lead])
+        lead = self.form.lead
+        return lead and tuple([d if d >= 0 else self.feeds[~d] for d in lead])
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -244,20 +245,36 @@ def node(op: Op, args: tuple[Tensor, ...], attrs: tuple[Any, ...] = ()) -> Tenso
 
 
 def node1(op: Op, a: Tensor, attrs: tuple[Any, ...] = ()) -> Tensor:
-    """`node`, quicker for a form seen before. The page runs these two for every token."""
+    """`node`, quicker for a form seen before."""
     form = _forms.get((op, attrs, a.form))
     return Tensor(form, (a,), a.feeds) if form else node(op, (a,), attrs)
 
 
-def node2(op: Op, a: Tensor, b: Tensor) -> Tensor:
-    feeds, theirs = a.feeds, b.feeds
-    if theirs == feeds:
-        form = _forms.get((op, (), a.form, b.form, None))
-    elif len(theirs) == 1 and theirs[0] in feeds:
-        form = _forms.get((op, (), a.form, b.form, feeds.index(theirs[0])))
-    else:
-        form = None
-    return Tensor(form, (a, b), feeds) if form else node(op, (a, b))
+def quick2(op: Op, otherwise: Callable[[Any, Any], Tensor]) -> Callable[[Any, Any], Tensor]:
+    """A function that applies `op` to two tensors in one step if it has met their forms before.
+
+    All else goes to `otherwise`. The page makes hundreds of these calls for each token.
+    """
+    find, allocate = _forms.get, object.__new__
+
+    def apply(a: Any, b: Any) -> Tensor:
+        if type(a) is not Tensor or type(b) is not Tensor:
+            return otherwise(a, b)
+        feeds, theirs = a.feeds, b.feeds
+        if theirs is feeds or theirs == feeds:
+            form = find((op, (), a.form, b.form, None))
+        elif len(theirs) == 1 and theirs[0] in feeds:
+            form = find((op, (), a.form, b.form, feeds.index(theirs[0])))
+        else:
+            form = None
+        if form is None:
+            return otherwise(a, b)
+        t = allocate(Tensor)
+        t.form, t.args, t.feeds = form, (a, b), feeds
+        t.value = None
+        return t
+
+    return apply
 
 
 def _infer(op: Op, args: tuple[Tensor, ...], attrs: tuple[Any, ...], feeds: Dims) -> Form:
