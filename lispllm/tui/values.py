@@ -1,0 +1,33 @@
+"""How a recorded value is drawn."""
+
+from dataclasses import replace
+
+from lispllm.image import Image
+from lispllm.scheme import from_lisp_list, is_list
+from lispllm.tensor import Tensor
+from lispllm.tui.canvas import Shown
+from lispllm.tui.recording import Event
+from lispllm.tui.runs import softmax
+from lispllm.views import Bars, Group, HeatMap, TensorSummary, TokenStrip, show_shape
+
+
+def picture_of(event: Event, tokens: list[int], image: Image) -> Shown:
+    """A value, labelled with tokens where its axes are as long as the text or the vocabulary."""
+    value, config, spell = event.value, image.model.config, image.model.tokenizer.token_bytes
+    title = ", ".join(filter(None, (event.name, event.place)))
+    fed = [spell(token) for token in tokens[-config["context"] :]]
+    items = from_lisp_list(value) if is_list(value) else []
+    if items and all(type(item) is int and 0 <= item < config["vocab"] for item in items):
+        return TokenStrip([spell(item) for item in items], title=f"{title}, as tokens")
+    if not isinstance(value, Tensor) or not value.rank or value.lead:
+        return f"{title}\n{image.lisp.write(value, limit=400)}"
+    numbers = image.numbers(value)
+    summary = TensorSummary(numbers, title=title)
+    if numbers.shape == (config["vocab"],):
+        chances = softmax(numbers)
+        best = (-chances).argsort()[:8].tolist()
+        bars = Bars([spell(token) for token in best], chances[best], percent=True)
+        return Group([replace(bars, title=f"{title}, through softmax"), replace(summary, title="")])
+    if numbers.shape == (len(fed), len(fed)) and len(fed) <= 24:
+        return HeatMap(numbers, fed, fed, title=f"{title} {show_shape(numbers.shape)}")
+    return replace(summary, height=10)
