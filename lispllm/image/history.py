@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -37,9 +38,13 @@ class History:
             yield
             return
         start = self.mark = self.lisp.snapshot()
+        # A run of the page makes thousands of short-lived nodes, and no cycles worth looking for.
+        thresholds = gc.get_threshold()
+        gc.set_threshold(max(thresholds[0], 50_000), *thresholds[1:])
         try:
             yield
         finally:
+            gc.set_threshold(*thresholds)
             mark, self.mark = self.mark, None
             try:
                 if changed := self.lisp.changes(mark):

@@ -291,16 +291,11 @@ class Image:
 
     def conditions(self) -> list[str]:
         """In words, what makes the live model differ from the unedited one."""
-        used = page.reached(self.lisp, ["generate", "next-token", "gpt"])
-        edits = page.edits(self.lisp)
-        notes = [
-            f"edited: {', '.join(e)}"
-            for e in [[n for n in edits if n in used and n != "ablated"]]
-            if e
-        ]
+        edited = page.edited_definitions(self.lisp)
+        notes = [f"edited: {', '.join(edited)}"] if edited else []
         if "ablated" in self.lisp and self.lisp["ablated"] is not NIL:
             notes.insert(0, "ablated: " + " ".join(f"{a}.{b}" for a, b in self["ablated"]))
-        notes += ["weights changed"] * (MODEL in edits)
+        notes += ["weights changed"] * (MODEL in page.edits(self.lisp))
         return notes + [w.intervention for w in self.watch.watchers if w.intervention]
 
     def reads(self) -> set[Any] | None:

@@ -28,6 +28,13 @@ def edits(lisp: Interpreter) -> list[str]:
     return [n for n in lisp.changes(unedited) if n in unedited and n not in (PAGE, *OPTIONS)]
 
 
+def edited_definitions(lisp: Interpreter) -> list[str]:
+    """The edits that generation can reach, but for ablation and names that follow the weights."""
+    model, used = lisp[MODEL], reached(lisp, ["generate", "next-token", "gpt"])
+    following = {n for n in used if n in model and lisp[n] is model.weight(n)}
+    return [n for n in edits(lisp) if n in used and n not in following and n != "ablated"]
+
+
 def reached(lisp: Interpreter, start: Iterable[str]) -> dict[str, set[str]]:
     """The globals that these may come to use, each with the names that it refers to."""
     found: dict[str, set[str]] = {}

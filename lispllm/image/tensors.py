@@ -126,8 +126,9 @@ def _minimum(a: Tensor, b: Tensor) -> Tensor:
 
 # What Scheme's own arithmetic does when it meets a tensor, by name and number of arguments.
 ARITHMETIC: dict[tuple[str, int], Any] = {
-    ("+", 2): each.add, ("-", 2): each.sub, ("*", 2): each.mul, ("/", 2): each.div,
-    ("expt", 2): each.power, ("max", 2): each.maximum, ("min", 2): _minimum,
+    ("+", 2): binary(each.add), ("-", 2): binary(each.sub), ("*", 2): binary(each.mul),
+    ("/", 2): binary(each.div), ("expt", 2): each.power, ("max", 2): each.maximum,
+    ("min", 2): _minimum,
     ("-", 1): each.neg, ("/", 1): lambda x: each.div(scalar(1), x), ("abs", 1): each.absolute,
     ("sqrt", 1): each.sqrt, ("exp", 1): each.exp, ("log", 1): each.log,
     ("sin", 1): each.sin, ("cos", 1): each.cos, ("square", 1): lambda x: each.mul(x, x),
@@ -136,7 +137,7 @@ ARITHMETIC: dict[tuple[str, int], Any] = {
 
 def arithmetic(name: str, *args: Any) -> Any:
     operation = ARITHMETIC.get((name, len(args)))
-    if operation and any(isinstance(arg, Tensor) for arg in args):
+    if operation and (isinstance(args[0], Tensor) or isinstance(args[-1], Tensor)):
         return operation(*map(to_tensor, args))
     return NotImplemented
 

@@ -11,7 +11,19 @@ import numpy as np
 from .demand import Demand
 from .fusion import Fusion
 from .gradient import backward
-from .graph import INPUT, Array, Dims, Op, Tensor, TensorError, ancestry, node, show
+from .graph import (
+    INPUT,
+    MAX_FORMS,
+    Array,
+    Dims,
+    Op,
+    Tensor,
+    TensorError,
+    ancestry,
+    forget_forms,
+    node,
+    show,
+)
 from .leaves import detached
 from .plans import Feeds, Plan, Poll, WholePlan, lanes_never_meet
 from .stepwise import Memory, StepwisePlan, time_of
@@ -39,6 +51,7 @@ class Engine:
         self.memories: list[Memory] = []
         self.shared: dict[Any, Array] | None = None
         self.recording = False
+        self.forms = MAX_FORMS  # how many forms there were after the latest recording
         self.reused = 0  # how many rows the latest run took from an earlier one
         # Once it has freed a block this large, glibc recycles smaller ones instead of mapping each.
         np.empty(30 * 2**20, np.uint8)
@@ -87,6 +100,8 @@ class Engine:
     def sharing(self) -> Iterator[None]:
         """Within this, what is computed while `recording` is set is not computed again."""
         outer = self.shared, self.recording
+        if self.shared is None:
+            forget_forms(0, slack=MAX_FORMS // 2)  # now, not halfway through
         self.shared = dict(self.shared or {})
         try:
             yield
@@ -147,6 +162,9 @@ class Engine:
                     forks[t.key] = needed[lowered]
         outputs = [*(needed[t] for t in fused), *forks.values()]
         results = self.run(WholePlan(outputs, feeds, lanes_never_meet(fused)), feeds)
+        # Stored values are found by form. Keep those forms, but not the ones of every variation.
+        self.forms = forget_forms() if self.recording else self.forms
+        forget_forms(self.forms, slack=MAX_FORMS // 8)
         shared.update(zip(forks, results[len(roots) :], strict=True))
         return results[: len(roots)]
 

@@ -26,7 +26,7 @@ Axes = tuple[int | None, ...]
 
 MAX_ELEMENTS = 2**30  # 4 GB in one tensor
 MAX_FEEDS = 512
-MAX_FORMS = 200_000
+MAX_FORMS = 120_000
 
 
 class TensorError(Exception):
@@ -79,7 +79,7 @@ class Op:
     shape: Callable[..., Dims]  # from each argument's dimensions, then the attrs; or a TensorError
 
     def __call__(self, *args: Tensor, attrs: tuple[Any, ...] = ()) -> Tensor:
-        return node(self, args, attrs)
+        return node(self, args, attrs) if args[1:] else node1(self, args[0], attrs)
 
     def infer(self, args: Sequence[Tensor], attrs: tuple[Any, ...]) -> tuple[Dims, Dims] | None:
         """The hidden and visible dimensions, for an operation that does not just broadcast the
@@ -226,11 +226,9 @@ def node(op: Op, args: tuple[Tensor, ...], attrs: tuple[Any, ...] = ()) -> Tenso
     feeds = args[0].feeds
     parts: list[Any] = [op, attrs, args[0].form]
     for arg in args[1:]:
-        theirs = arg.feeds
-        link: Any = None
-        if theirs != feeds:
-            feeds += tuple([feed for feed in theirs if feed not in feeds])
-            link = tuple(map(feeds.index, theirs)) if theirs[1:] else feeds.index(theirs[0])
+        link = None
+        if arg.feeds != feeds:
+            feeds, link = _join(feeds, arg.feeds)
         parts += (arg.form, link)
     if len(feeds) > MAX_FEEDS:
         return _sealed(op, args, attrs)
@@ -242,6 +240,14 @@ def node(op: Op, args: tuple[Tensor, ...], attrs: tuple[Any, ...] = ()) -> Tenso
             key += tuple([arg.shape for arg in args])
         form = _forms.get(key) or _remember(key, form)
     return Tensor(form, args, feeds)
+
+
+def _join(feeds: tuple[Feed, ...], theirs: tuple[Feed, ...]) -> tuple[tuple[Feed, ...], Any]:
+    """Both lists as one, and where the second's feeds are in it."""
+    for feed in theirs:
+        if feed not in feeds:
+            feeds += (feed,)
+    return feeds, tuple(map(feeds.index, theirs)) if theirs[1:] else feeds.index(theirs[0])
 
 
 def node1(op: Op, a: Tensor, attrs: tuple[Any, ...] = ()) -> Tensor:
@@ -266,7 +272,8 @@ def quick2(op: Op, otherwise: Callable[[Any, Any], Tensor]) -> Callable[[Any, An
         elif len(theirs) == 1 and theirs[0] in feeds:
             form = find((op, (), a.form, b.form, feeds.index(theirs[0])))
         else:
-            form = None
+            feeds, link = _join(feeds, theirs)
+            form = find((op, (), a.form, b.form, link))
         if form is None:
             return otherwise(a, b)
         t = allocate(Tensor)
@@ -310,9 +317,20 @@ def _slots(dims: Dims, feeds: Dims) -> tuple[int, ...]:
 
 def _remember(key: tuple[Any, ...], form: Form) -> Form:
     if len(_forms) >= MAX_FORMS:
-        _forms.clear()  # forms in use stay valid; they are only no longer found
+        _forms.clear()
     _forms[key] = form
     return form
+
+
+def forget_forms(keep: int = MAX_FORMS, slack: int = 0) -> int:
+    """Keep only the oldest forms, if there are `slack` too many, and give how many there are.
+
+    A forgotten form stays valid. It is only no longer found, so its plan is made again.
+    """
+    if len(_forms) > keep + slack:
+        for _ in range(len(_forms) - keep):
+            _forms.popitem()
+    return len(_forms)
 
 
 def ancestry(roots: Iterable[Tensor]) -> list[Tensor]:
