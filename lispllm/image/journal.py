@@ -21,7 +21,7 @@ import numpy as np
 
 from lispllm import paths
 from lispllm.checkpoints import Checkpoint, CheckpointError
-from lispllm.scheme import Interrupted, LispError, Snapshot, Symbol, builtin, printable
+from lispllm.scheme import Binding, Interrupted, LispError, Snapshot, Symbol, builtin, printable
 from lispllm.tensor import Array, Tensor
 
 from .model import MODEL
@@ -77,6 +77,7 @@ class Journal:
         self.arrays: dict[str, object] = {}  # on disk by id, and held so that no id is reused
         self.next_whole = 0.0
         self.failing = False
+        self.recovered: dict[Unsaved, dict[str, Binding | None]] = {}  # and what each one bound
 
     # For front ends
 
@@ -101,9 +102,10 @@ class Journal:
         if not self.folder:
             return False
         self.image.lisp.cancel_interrupt()
-        if self.next_whole:
-            self.next_whole = 0
-            self.record([])
+        self.next_whole = 0
+        self.record([])
+        if not self.failing:
+            self.drop_taken()
         self.image.history.listeners.remove(self.record)
         folder, self.folder = self.folder, None
         with suppress(OSError):
@@ -112,7 +114,8 @@ class Journal:
 
     def offers(self) -> list[Unsaved]:
         """What earlier sessions on this model left unsaved, newest first."""
-        return [unsaved for unsaved in _left_behind() if unsaved.model == self.model]
+        taken = self.taken()
+        return [it for it in _left_behind() if it.model == self.model and it not in taken]
 
     # For Lisp
 
@@ -140,11 +143,7 @@ class Journal:
             image.lisp.restore(before)
             raise
         image.lisp.error(f"; recovered {summary}\n")
-        if self.folder:
-            self.next_whole = 0
-            self.record([])
-            if not self.failing:  # they are in this session's journal now
-                shutil.rmtree(offer.folder, ignore_errors=True)
+        self.recovered[offer] = {n: image.lisp.bindings.get(n) for n in image.lisp.changes(before)}
 
     @builtin(privileged=True)
     def discard_unsaved(self, which: int | Symbol = 1) -> None:
@@ -159,10 +158,24 @@ class Journal:
             raise LispError(f"{asker}: there are no unsaved changes number {number}; see (unsaved)")
         return offers[number - 1]
 
+    def taken(self) -> list[Unsaved]:
+        """The offers that were recovered, and have not been undone since."""
+        live = self.image.lisp.bindings
+        return [
+            offer
+            for offer, bound in self.recovered.items()
+            if not bound or any(live.get(name) is binding for name, binding in bound.items())
+        ]
+
+    def drop_taken(self) -> None:
+        for offer in self.taken():
+            shutil.rmtree(offer.folder, ignore_errors=True)
+
     # Writing
 
     def saved(self) -> None:
         """The image as it stands is safe in a file."""
+        self.drop_taken()
         if self.folder:
             if self.image.model.checkpoint is not self.known:
                 self.known = None  # the save may have replaced the file that it came from
@@ -196,11 +209,12 @@ class Journal:
     def record(self, changed: list[str]) -> None:
         assert self.folder
         try:
-            if time.monotonic() >= self.next_whole or not self.written or PAGE in changed:
+            # A line can add and replace names, but not take them away.
+            removes = any(name == PAGE or name not in self.image.lisp for name in changed)
+            if removes or not self.written or time.monotonic() >= self.next_whole:
                 self.rewrite(self.folder)
             elif changed:
-                line, arrays = self.line([name for name in changed if name in self.image.lisp])
-                self.write(self.folder, "changes", line, arrays)
+                self.write(self.folder, "changes", *self.line(changed))
             self.failing = False
         except (OSError, LispError, CheckpointError, MemoryError) as error:
             if not self.failing and not isinstance(error, Interrupted):

@@ -84,7 +84,7 @@ def refusing_damage(what: str) -> Iterator[None]:
         yield
     except (CheckpointError, TensorError, LispError) as error:
         raise LispError(f"cannot open {what}: {getattr(error, 'message', error)}") from None
-    except (LookupError, TypeError, ValueError, AttributeError) as error:
+    except (LookupError, TypeError, ValueError, AttributeError, EOFError) as error:
         raise LispError(f"cannot open {what}: it is damaged ({repr(error)[:100]})") from None
 
 
