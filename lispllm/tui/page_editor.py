@@ -24,7 +24,7 @@ class PageEditor(LispEditor):
         self._changed: set[int] = set()
         self._events: list[Event] = []
         self._margin_width = 1
-        super().__init__(show_line_numbers=True, soft_wrap=False, classes="main")
+        super().__init__(soft_wrap=False, classes="main")
 
     @property
     def gutter_width(self) -> int:
@@ -86,13 +86,12 @@ class PageEditor(LispEditor):
         bar = Segment(
             "▎" if row in self._changed else " ", self.rich_style + Style(color="#e08a3c")
         )
-        parts = [
-            Strip([Segment(clip(words, margin - 1, right=True), ink), bar]),
-            strip.crop(margin),
-        ]
-        room = self.scrollable_content_region.width - widest([words]) - 2
+        room = self.scrollable_content_region.width - widest([words]) - 3
         typing_here = self.has_focus and row == self.cursor_location[0]
         needed = strip.text if typing_here else strip.text.partition(";")[0]
         if margin == 1 and words and len(needed.rstrip()) < room:
-            parts[1:] = [strip.crop_extend(1, room, ink), Strip([Segment(f"  {words}", ink)])]
-        return Strip.join(parts)
+            strip = Strip.join(
+                [strip.crop_extend(0, room, ink), Strip([Segment(f"  {words}", ink)])]
+            )
+        left = Strip([Segment(clip(words, margin - 1, right=True), ink), bar])
+        return Strip.join([left, strip]).crop_extend(0, self.size.width, self.rich_style)
