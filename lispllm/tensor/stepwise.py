@@ -122,7 +122,7 @@ class StepwisePlan(Plan):
         if prepared is None or not _same(prepared[0], fixed):
             registers = program.prepare(values, poll)
             prepared = self.prepared[which] = fixed, registers[len(values) :]
-        return program.run(values + prepared[1], poll)
+        return program.run([*values, *prepared[1]], poll)
 
 
 def time_of(roots: Sequence[Tensor]) -> Size | None:

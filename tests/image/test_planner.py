@@ -1,6 +1,7 @@
 """The tuned path against --plain, over edits that keep causality and edits that break it."""
 
 import random
+import re
 
 import numpy as np
 import pytest
@@ -218,3 +219,38 @@ def test_shared_work_gives_the_same_numbers_with_fewer_calls(pair, monkeypatch):
 
 def test_thousands_of_inputs_and_steps_in_one_graph(pair):
     agree(pair, "(seed! 1) (fold (lambda (x i) (tanh (add x (randn 3)))) (zeros 3) (iota 1500))")
+
+
+# Expressions by shape: Rows is [time × 4], Grid [time × time], Column [time × 1], Number a number.
+GRAMMAR = {
+    "R": "q | k | v | (add R R) | (mul R C) | (sub R N) | (tanh R) | (layernorm R) | (softmax R)"
+    " | (matmul W R) | (matmul W R) | (matmul W R) | (matmul (tanh G) R) | (add R (mean R 0))"
+    " | (add R (last-row R)) | (zeros (n-rows x) 4) | (where (greater C 0.3) R R)"
+    " | (concat (list (slice R 1 0 2) (slice R 1 2 4))) | (if (odd? (cdr (id h))) R R)"
+    " | (concat (list C C C C)) | (columns R '(3 1 1 0)) | (scale R (cdr (id h)))",
+    "G": "scores | scores | (matmul R (transpose R)) | (transpose G) | (mul G C) | W | (add G G)"
+    " | (sub C (transpose C))",
+    "M": "(causal-mask scores) | (causal-mask G) | (add M G) | (sub M C) | (scale M 2) | (div M 3)"
+    " | (sub (causal-mask scores) (row-max (causal-mask scores)))",
+    "W": "(softmax (causal-mask scores)) | (softmax M) | (exp (tanh M)) | (sigmoid M) | (relu M)"
+    " | (mul W G) | (scale W N) | (neg W) | (add W W) | (sub W N) | (transpose W) | (matmul W W)"
+    " | (div W (add 1 (abs C))) | (cos W) | (sin W) | (mul (transpose C) W)",
+    "C": "(row-mean q) | (row-sum W) | (row-max (tanh M)) | (row-mean R) | (sin (positions x))",
+    "N": "0 | 0.5 | -1 | (/ 1 (n-rows x)) | (mean R)",
+}
+
+
+def expression(chance, kind, depth):
+    choices = GRAMMAR[kind].split(" | ")
+    chosen = chance.choice(choices) if depth else choices[0]
+    return re.sub("[A-Z]", lambda found: expression(chance, found[0], depth - 1), chosen)
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_a_head_written_at_random_agrees_with_plain(pair, seed):
+    chance = random.Random(seed)
+    body = f"(matmul {expression(chance, 'W', 2)} {expression(chance, 'R', 3)})"
+    edit(pair, HEAD.format(f"(let ((scores (tanh scores))) (tanh (scale {body} 0.3)))"))
+    grow(pair, TOKENS, [3, 4, 5, 6, 13])
+    loss = "(batch-mean (mean (surprises (batch '((1 2 3 4 5 6) (7 8 9 1 2 3))))))"
+    agree(pair, f"(gradient {loss} tok-emb)")
