@@ -4,3 +4,10 @@ from lispllm.image import Image
 from lispllm.scheme import LispError
 
 __all__ = ["Image", "LispError"]
+
+
+def load_ipython_extension(shell: object) -> None:
+    """`%load_ext lispllm`."""
+    from lispllm.notebook import register
+
+    register(shell)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 from lispllm.scheme import builtin
@@ -39,6 +40,14 @@ class Progress:
     picture: Picture | None = None  # a loss curve, say, when there is a new one
     sample: str | None = None  # text from the model, when there is new text
 
+    def line(self, first: int, seconds: float) -> str:
+        """In words, with the time left, given that `first` was done that many seconds ago."""
+        parts = [f"{self.job} {self.done:,}/{self.total:,}", self.status]
+        if first < self.done < self.total:
+            left = seconds * (self.total - self.done) / (self.done - first)
+            parts.insert(1, f"{timedelta(seconds=round(left))} left")
+        return "  ".join(filter(None, parts))
+
 
 def in_brief(value: Any) -> str:
     """An opaque value as it is written inside a list or a message. Nothing is computed."""
@@ -73,12 +82,16 @@ class Display:
             return self.image.lisp.write(float(str(self.image.numbers(value))))
         return in_brief(value)
 
+    def present(self, value: Any) -> bool:
+        """Print the value's picture, and say whether it has one."""
+        if picture := self.picture(value):
+            self.on_picture(picture)
+        return picture is not None
+
     @builtin()
     def show(self, value: Any) -> None:
         """Print a value now as the REPL would, as a picture if it has one."""
-        if picture := self.picture(value):
-            self.on_picture(picture)
-        else:
+        if not self.present(value):
             self.image.lisp.output(self.image.lisp.write(value) + "\n")
 
     @builtin()

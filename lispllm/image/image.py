@@ -34,10 +34,11 @@ from .chance import Chance
 from .checks import OPTIONS, check_ablated, check_ids, check_option
 from .display import Display
 from .history import History
+from .hy_bridge import HyBridge
 from .journal import Journal
 from .listing import ListingBuiltins
 from .model import MODEL, Model, place_of
-from .model_builtins import ACCESSORS, ModelBuiltins, accessor, install
+from .model_builtins import ACCESSORS, VARIABLES, ModelBuiltins, accessor, install
 from .page import PAGE, Page
 from .primitives import ROWWISE, Primitives
 from .python import to_lisp, to_python
@@ -74,18 +75,22 @@ class Image:
         """An image with weights and the library, but no page yet."""
         self.bos = bos
         self.lisp = lisp = Interpreter()
-        self.engine = Engine(plain, self._stop_if_interrupted)
+        self.engine = Engine(plain, lisp.check_interrupt)
         self.tensors = TensorBuiltins(self.engine)
         self.chance = Chance(lisp, self.engine)
         self.display = Display(self)
         self.history = History(lisp, self._check)
         self.journal = Journal(self, checkpoint)
         self.watch = Watch(lisp)
+        self.hy = HyBridge(self)
 
         lisp.error_types = (TensorError, CheckpointError)
         lisp.show, lisp.arithmetic = self.display.text, arithmetic
         lisp.force = lambda value: self.compute([value])
-        lisp.foreign_equal = self._equal
+        lisp.foreign_equal, lisp.to_number = self._equal, self._to_number
+        lisp.present = self.display.present
+        lisp.help_texts |= VARIABLES
+        lisp.loaders |= {".lisp": self._load, ".scm": self._load}
         lisp.describe_arguments = lambda args: str(place_of(args) or "") or None
         tables = [
             *OPERATORS,
@@ -102,6 +107,7 @@ class Image:
             Speech(self),
             Storage(self),
             self.journal,
+            self.hy,
             ListingBuiltins(self),
         ]
         for table in tables:
@@ -344,10 +350,12 @@ class Image:
             if name in lisp and lisp.bindings[name] is not self.page.unedited.get(name):
                 self.require_read(name)
 
-    def _stop_if_interrupted(self) -> None:
-        if self.lisp._interrupted:  # not lisp.poll: a request must not run inside a plan
-            self.lisp.cancel_interrupt()
-            raise Interrupted
+    def _to_number(self, value: Any) -> float | None:
+        scalar = isinstance(value, Tensor) and not value.rank and not value.lead
+        return float(self.numbers(value)) if scalar else None
+
+    def _load(self, path: Path) -> Any:
+        return self.evaluate(read_source(path), str(path))
 
     def _equal(self, a: Any, b: Any) -> bool:
         both = isinstance(a, Tensor) and isinstance(b, Tensor)

@@ -17,6 +17,7 @@ from lispllm.scheme import (
     Pair,
     Symbol,
     Values,
+    require_trust,
     to_lisp_list,
 )
 from lispllm.scheme.values import unroll
@@ -134,6 +135,8 @@ def primitive(image: Image, function: Callable[..., Any]) -> Callable[..., Any]:
             raise LispError(f"{name}: {type(error).__name__}: {error}") from error
 
     def procedure(*args: Any) -> Any:
+        if image.lisp.has_strangers:
+            require_trust(name)
         tensors = [arg for arg in args if isinstance(arg, Tensor)]
         image.compute(tensors)
         given = [to_python(image, arg) for arg in args]

@@ -7,6 +7,7 @@ Evaluating
     lisp.eval(text, filename)               the last value; library=True for code in lib/
     lisp.load(path, filename, library=...)  the same for a file
     read(text, filename) -> [Form]          IncompleteInput if the text stops inside a form
+    to_form(datum, filename) -> Form
     lisp.eval_form(form)                    Form: .text (with its comment) .span .datum .defines
     lisp.call(procedure, *args)             the only way to call a Lisp procedure from Python
     lisp.write(value), lisp.display(value)  text; printable(text) disarms control characters
@@ -38,6 +39,9 @@ Hooks, set as attributes
     arithmetic(name, *args)                 + - * / (two at a time; - and / also one), sqrt, exp,
                                             log, abs, expt, min, max... on what is not a number;
                                             NotImplemented declines
+    to_number(value) -> float | None        an opaque value where a plain number is needed
+    present(value) -> bool                  shows a value its own way, for `display` at the console
+    help_texts[name]                        for variables that the host binds
     describe_arguments(args) -> str | None  "layer 0 head 0", for a frame of an error
     error_types = (ShapeError,)             become Lisp errors with their message as it is
     loaders[".hy"] = function(path)         what `load` does with other kinds of file
@@ -55,6 +59,7 @@ Other threads
     lisp.interrupt()                        raises Interrupted at the next safe point; it stays
                                             pending until then, or until cancel_interrupt()
     lisp.request(callback)                  runs the callback at the next safe point
+    lisp.check_interrupt()                  honours an interrupt, but serves no request
     lisp.poll()                             a safe point, for long builtins and idle hosts
 
 Saving
@@ -82,7 +87,8 @@ from .freezing import freeze
 from .interpreter import Interpreter
 from .observer import EVERYTHING, PASS, Observer
 from .reader import read, read_source
-from .registry import builtin
+from .reflection import to_form
+from .registry import builtin, require_trust
 from .syntax import Form
 from .thawing import thaw
 from .values import (
@@ -105,5 +111,5 @@ __all__ = [
     "Frame", "HashTable", "IncompleteInput", "Interpreter", "Interrupted", "LispError",
     "MutableString", "Observer", "Pair", "Procedure", "Record", "Site", "Snapshot", "Source",
     "Span", "Symbol", "Values", "builtin", "freeze", "from_lisp_list", "is_list", "printable",
-    "read", "read_source", "thaw", "to_lisp_list",
+    "read", "read_source", "require_trust", "thaw", "to_form", "to_lisp_list",
 ]  # fmt: skip

@@ -1,7 +1,7 @@
 """The global names of one interpreter, and snapshots of them."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,6 +33,7 @@ class Globals:
         self.standard: Snapshot = {}
         self.originals: dict[str, Any] = {}  # what builtins and library code gave each name
         self.builtins: dict[Any, Builtin] = {}
+        self.to_number: Callable[[Any], float | None] = lambda value: None
         self.namespace: dict[str, Any] = {}  # the same values, as compiled code sees them
 
     def __contains__(self, name: str) -> bool:
@@ -97,7 +98,7 @@ class Globals:
 
     def register(self, table: object, *, standard: bool = False) -> None:
         """Adds the @builtin functions of a module, the @builtin methods of an object, or one."""
-        for entry, procedure in builtins_in(table):
+        for entry, procedure in builtins_in(table, lambda value: self.to_number(value)):
             self.builtins.setdefault(procedure, entry)
             self.provide(entry.name, procedure, None, standard or entry.name in self.standard)
 

@@ -66,7 +66,9 @@ class Definition:
             return inspect.cleandoc(self.value.doc)
         if self.form and self.form.comment:
             return self.form.comment
-        return (inspect.getdoc(self._function) or "") if self._function else ""
+        if self._function:
+            return inspect.getdoc(self._function) or ""
+        return self.lisp.help_texts.get(self.name, "")
 
     @property
     def _function(self) -> Any:

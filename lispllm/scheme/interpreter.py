@@ -53,6 +53,8 @@ class Interpreter(Globals):
         self.foreign_equal: Callable[[Any, Any], bool] = lambda a, b: False
         self.force: Callable[[Any], object] = lambda value: None
         self.arithmetic: Callable[..., Any] = lambda name, *args: NotImplemented
+        self.present: Callable[[Any], bool] = lambda value: False
+        self.help_texts: dict[str, str] = {}
         self.describe_arguments: Callable[[list[Any]], str | None] = lambda args: None
         self.error_types: tuple[type[BaseException], ...] = ()
         self.loaders: dict[str, Callable[[Path], Any]] = {}
@@ -61,7 +63,7 @@ class Interpreter(Globals):
         self.handlers: Any = NIL  # of exceptions, innermost first; #f stands for a `guard`
         self.has_strangers = False
         self._grace = 0
-        self._interrupted = False
+        self.interrupt_pending = False
         self._requests: deque[Callable[[], object]] = deque()
         self._reentry = 0
         self._proceeding: Any = None
@@ -166,12 +168,17 @@ class Interpreter(Globals):
 
     def interrupt(self) -> None:
         """Stops the running evaluation, or the next. Safe from any thread or signal handler."""
-        self._interrupted = True
+        self.interrupt_pending = True
         self.namespace["fuel"] = 0
 
     def cancel_interrupt(self) -> None:
         """Forgets an interrupt that came too late to stop anything."""
-        self._interrupted = False
+        self.interrupt_pending = False
+
+    def check_interrupt(self) -> None:
+        if self.interrupt_pending and not self._grace:
+            self.interrupt_pending = False
+            raise Interrupted
 
     def request(self, callback: Callable[[], object]) -> None:
         """From any thread: has the evaluating thread run the callback at its next safe point."""
@@ -186,9 +193,7 @@ class Interpreter(Globals):
         if self._grace:
             self._grace -= 1
             return
-        if self._interrupted:
-            self._interrupted = False
-            raise Interrupted
+        self.check_interrupt()
         while self._requests:
             paused = self.handlers, self._proceeding
             self.handlers, self._proceeding = NIL, None
@@ -206,7 +211,7 @@ class Interpreter(Globals):
         finally:
             if outermost:
                 self._grace = 0
-                if self._interrupted:
+                if self.interrupt_pending:
                     self.namespace["fuel"] = 0
 
     def observe(self, observer: Observer | None) -> Observer | None:

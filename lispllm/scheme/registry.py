@@ -51,6 +51,7 @@ class Builtin:
     name: str
     function: Procedure
     privileged: bool
+    to_number: Check = lambda value: None
 
     @cached_property
     def parameters(self) -> list[inspect.Parameter]:
@@ -66,7 +67,9 @@ class Builtin:
     @cached_property
     def checks(self) -> list[Check | None]:
         hints = typing.get_type_hints(self.function)
-        return [_check(hints.get(parameter.name, Any)) for parameter in self.parameters]
+        return [
+            _check(hints.get(parameter.name, Any), self.to_number) for parameter in self.parameters
+        ]
 
     @property
     def signature(self) -> str:
@@ -81,11 +84,8 @@ class Builtin:
         """The function behind its trust and argument checks."""
 
         def procedure(*args: Any) -> Any:
-            if self.privileged and (stranger := calling_stranger()):
-                raise LispError(
-                    f"{self.name}: refused, because {stranger} is stored in an image and may not "
-                    "reach files, Hy or Python. If you trust the image, open it with --trust"
-                )
+            if self.privileged:
+                require_trust(self.name)
             least, most = self.arity
             if not least <= len(args) <= most:
                 raise TypeError  # reported with the name and the counts, as for any procedure
@@ -100,7 +100,16 @@ class Builtin:
         return procedure
 
 
-def builtins_in(table: Any) -> Iterator[tuple[Builtin, Procedure]]:
+def require_trust(name: str) -> None:
+    """An error if untrusted code is behind this call."""
+    if stranger := calling_stranger():
+        raise LispError(
+            f"{name}: refused, because {stranger} is stored in an image and may not reach files, "
+            "Hy or Python. If you trust the image, open it with --trust"
+        )
+
+
+def builtins_in(table: Any, to_number: Check) -> Iterator[tuple[Builtin, Procedure]]:
     """The marked functions of a module or an iterator, the marked methods of an object, or one."""
     if hasattr(table, "lisp") and callable(table):
         functions = [table]
@@ -116,7 +125,7 @@ def builtins_in(table: Any) -> Iterator[tuple[Builtin, Procedure]]:
     for function in functions:
         lisp_names, checked, privileged = function.__dict__["lisp"]
         for name in lisp_names or [function.__name__.strip("_").replace("_", "-")]:
-            entry = Builtin(name, function, privileged)
+            entry = Builtin(name, function, privileged, to_number)
             yield entry, entry.guarded(checked) if checked or privileged else function
 
 
@@ -136,7 +145,7 @@ def _noun(hint: Any) -> str:
     return _NOUNS.get(hint) or f"{'an' if words[0] in 'aeiou' else 'a'} {words}"
 
 
-def _check(hint: Any) -> Check | None:
+def _check(hint: Any, to_number: Check) -> Check | None:
     if hint is Any or hint is object:
         return None
     union = typing.get_origin(hint) in (UnionType, typing.Union)
@@ -146,7 +155,7 @@ def _check(hint: Any) -> Check | None:
     classes = tuple(h for h in options if isinstance(h, type) and not typing.get_origin(h))
     procedures = any(Callable in (h, typing.get_origin(h)) for h in options)
     lists = [h for h in options if typing.get_origin(h) not in (None, Callable)]
-    check_item = _check(typing.get_args(lists[0])[0]) if lists else None
+    check_item = _check(typing.get_args(lists[0])[0], to_number) if lists else None
     exact = set(classes)
 
     def check(value: Any) -> Any:
@@ -166,6 +175,8 @@ def _check(hint: Any) -> Check | None:
                 pass
             else:
                 return [check_item(item) for item in items] if check_item else items
+        if float in exact and (number := to_number(value)) is not None:
+            return number
         raise ArgumentError(f"expected {_noun(hint)}, got", value)
 
     return check

@@ -6,12 +6,10 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from ..diagnosis import explain
 from ..equality import eqv
-from ..errors import ArgumentError, Exit, Interrupted, LispError, Source, Span
-from ..printer import to_text
-from ..reader import MAX_NESTING, read
+from ..errors import ArgumentError, Exit, Interrupted, LispError
+from ..reflection import to_form
 from ..registry import builtin
 from ..runtime import apply, run, tail_call
-from ..syntax import Form, Group, Name
 from ..values import (
     NIL,
     PROMISE,
@@ -19,11 +17,9 @@ from ..values import (
     Pair,
     Procedure,
     Record,
-    Symbol,
     Values,
     from_lisp_list,
     to_lisp_list,
-    unroll,
 )
 from .procedures import make, parameter_parts
 
@@ -184,18 +180,6 @@ def jiffies_per_second() -> int:
     return 1_000_000
 
 
-def _to_syntax(datum: Any, at: Span, depth: int = 0) -> Any:
-    if depth > MAX_NESTING:
-        raise ArgumentError(f"the expression is circular, or nested more than {MAX_NESTING} deep")
-    if type(datum) is Symbol:
-        return Name(at.source, at.start, at.end, datum.name)
-    if type(datum) is not Pair and datum is not NIL:
-        return datum
-    items, end = unroll(datum)
-    tail = None if end is NIL else _to_syntax(end, at, depth + 1)
-    return Group(at.source, at.start, at.end, [_to_syntax(x, at, depth + 1) for x in items], tail)
-
-
 class Control:
     def __init__(self, lisp: "Interpreter") -> None:
         self.lisp = lisp
@@ -348,19 +332,13 @@ class Control:
     @builtin("eval")
     def evaluate(self, expression: Any, environment: Constant = ENVIRONMENT) -> Any:
         """Evaluates data as a top-level form."""
-        source = Source("<eval>", to_text(expression, lambda value: "#<object>"))
-        try:
-            (form,) = read(source.text, source.filename)
-        except (LispError, ValueError):  # it holds something that has no written form
-            span = Span(source, 0, len(source.text))
-            form = Form(_to_syntax(expression, span), span, span)
-        return self.lisp.eval_form(form)
+        return self.lisp.eval_form(to_form(expression, "<eval>"))
 
     @builtin(privileged=True)
     def load(self, path: str) -> Any:
         """Evaluates every form in a file."""
         file = Path(path).expanduser()
-        loader = self.lisp.loaders.get(file.suffix)
+        loader = self.lisp.loaders.get(file.suffix.lower())
         return loader(file) if loader else self.lisp.load(file)
 
     @builtin("%time")

@@ -18,10 +18,11 @@ _NUMBERS = frozenset((int, float, Fraction))
 _COMPLEX = "complex numbers are not supported, so there is no result for"
 
 
-def _number(value: Any) -> Any:
-    if type(value) not in _NUMBERS and not isinstance(value, float):
+def _number(lisp: "Interpreter", value: Any) -> Any:
+    number = value if type(value) in _NUMBERS else lisp.to_number(value)
+    if number is None:
         raise ArgumentError("expected a number, got", value)
-    return value
+    return number
 
 
 def _whole(value: Any) -> int:
@@ -84,8 +85,7 @@ _BINARY: dict[str, Procedure] = {
 def _foreign(lisp: "Interpreter", name: str, *args: Any) -> Any:
     result = lisp.arithmetic(name, *args)
     if result is NotImplemented:
-        args = tuple(_number(value) for value in args)
-        raise ArgumentError("expected plain numbers, got", *args)
+        return lisp.standard[name].value(*[_number(lisp, value) for value in args])
     return result
 
 
@@ -251,13 +251,13 @@ def families(lisp: "Interpreter") -> Iterator[Procedure]:
         return lambda x: function(x) if type(x) in _NUMBERS else _foreign(lisp, name, x)
 
     def test(function: Procedure) -> Procedure:
-        return lambda x: bool(function(_number(x)))
+        return lambda x: bool(function(_number(lisp, x)))
 
     def order(holds: Callable[[Any, Any], bool]) -> Procedure:
         def compare(a: Any, b: Any, *more: Any) -> bool:
             if not more and type(a) in _NUMBERS and type(b) in _NUMBERS:
                 return holds(a, b)
-            numbers = [_number(x) for x in (a, b, *more)]
+            numbers = [_number(lisp, x) for x in (a, b, *more)]
             return all(map(holds, numbers, numbers[1:]))
 
         return compare

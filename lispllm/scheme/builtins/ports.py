@@ -121,7 +121,8 @@ class Ports:
     def __init__(self, lisp: "Interpreter") -> None:
         self.lisp = lisp
         self.input: list[Any] = [Port(""), False]
-        self.output: list[Any] = [Port(write=lambda text: lisp.output(text)), False]
+        self.console = Port(write=lambda text: lisp.output(text))
+        self.output: list[Any] = [self.console, False]
         errors = [Port(write=lambda text: lisp.error(text)), False]
         self.parameters: dict[str, Procedure] = {}
         for kind, parts in ("input", self.input), ("output", self.output), ("error", errors):
@@ -144,7 +145,8 @@ class Ports:
     @builtin()
     def display(self, value: Any, port: Port | None = None) -> None:
         """Prints a value for people: strings and characters appear without quotes."""
-        self.put(self.lisp.display(value), port)
+        if not ((port or self.output[0]) is self.console and self.lisp.present(value)):
+            self.put(self.lisp.display(value), port)
 
     @builtin("write", "write-simple")
     def write(self, value: Any, port: Port | None = None) -> None:
@@ -205,12 +207,11 @@ class Ports:
             item = pending.pop()
             if letter in "as":
                 return (self.lisp.display if letter == "a" else self.lisp.write)(item).ljust(width)
-            if not isinstance(item, Number) and hasattr(item, "__float__"):
-                item = float(item)
-            if not isinstance(item, Number):
+            number = item if isinstance(item, Number) else self.lisp.to_number(item)
+            if number is None:
                 raise ArgumentError(f"expected a number for {directive[0]}, got", item)
             digits = directive[2]
-            return (f"{float(item):.{digits}f}" if digits else self.lisp.write(item)).rjust(width)
+            return (f"{float(number):.{digits}f}" if digits else self.lisp.write(item)).rjust(width)
 
         filled = _DIRECTIVE.sub(fill, text)
         if pending:

@@ -1,0 +1,7 @@
+"""`python -m lispllm`."""
+
+import sys
+
+from lispllm.cli import main
+
+sys.exit(main())

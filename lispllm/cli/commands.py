@@ -1,0 +1,104 @@
+"""What each command does. A docstring here is the command's line in --help."""
+
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+from lispllm.image import Image
+from lispllm.scheme import LispError, read_source
+
+from .piped import evaluate_input
+from .terminal import Terminal, interruptible
+
+
+def _open(options: Namespace, model: str | None) -> Image:
+    return Image.open(
+        "shakespeare" if model is None else model,
+        options.source,
+        options.plain,
+        options.trust,
+        bos=options.bos,
+        seed=options.seed,
+    )
+
+
+def _image(options: Namespace, terminal: Terminal) -> Image:
+    return terminal.attach(_open(options, options.model))
+
+
+def _has_terminal() -> bool:
+    return bool(sys.stdin) and sys.stdin.isatty() and sys.stdout.isatty()
+
+
+def version(options: Namespace, terminal: Terminal) -> None:
+    from importlib import metadata
+
+    terminal.write(f"lispllm {metadata.version('lispllm')}\n")
+
+
+def workbench(options: Namespace, terminal: Terminal) -> int:
+    if not _has_terminal():
+        return evaluate_input(_image(options, terminal), terminal, keep_going=False)
+    from lispllm import tui
+
+    source = options.source and Path(options.source)
+    tui.run(lambda model: _open(options, model), options.model, source, options.seed)
+    return 0
+
+
+def repl(options: Namespace, terminal: Terminal) -> int:
+    """A line REPL, with history, completion and multi-line input."""
+    image = _image(options, terminal)
+    if options.hy:
+        return image.hy.interact()
+    if not _has_terminal():
+        return evaluate_input(image, terminal, keep_going=True)
+    from .repl import interact
+
+    interact(image, terminal)
+    return 0
+
+
+def evaluate(options: Namespace, terminal: Terminal) -> None:
+    """Evaluate the forms, and write the last value."""
+    image = _image(options, terminal)
+    with interruptible(image):
+        terminal.show(image, image.evaluate(options.text, "<eval>"))
+
+
+def run(options: Namespace, terminal: Terminal) -> None:
+    """Run a .lisp, .scm or .hy file."""
+    text, image = read_source(options.file), _image(options, terminal)
+    if Path(options.file).suffix.lower() == ".hy":
+        image.hy.run(text, options.file, as_main=True)
+        return
+    with interruptible(image):
+        image.evaluate(text, options.file)
+
+
+def generate(options: Namespace, terminal: Terminal) -> None:
+    """Stream the prompt and its continuation."""
+    image = _image(options, terminal)
+    if stored := image.conditions():
+        terminal.note(f"; {'; '.join(stored)}\n")
+    settings = {
+        "temperature": options.temperature,
+        "sample-k": options.top_k,
+        "sample-p": options.top_p,
+    }
+    if options.ablate:
+        image.require_read("ablated")
+        settings["ablated"] = list(dict.fromkeys([*image["ablated"], *options.ablate]))
+    for name, value in settings.items():
+        if value is not None:
+            image[name] = value
+    with interruptible(image):
+        image.call(image.lisp.originals["say"], options.prompt, options.n)
+
+
+def page(options: Namespace, terminal: Terminal) -> None:
+    """Write the model's page into this folder, to edit and load with --source."""
+    if Path(options.file).exists():
+        raise LispError(f"{options.file} exists already; give another name: lispllm page FILE")
+    image = _image(options, terminal)
+    image.call(image.lisp.originals["save-page"], options.file)
