@@ -8,6 +8,7 @@ from itertools import count
 from prompt_toolkit import PromptSession
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
+from prompt_toolkit.filters import is_searching
 from prompt_toolkit.formatted_text import StyleAndTextTuples
 from prompt_toolkit.history import FileHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
@@ -94,7 +95,7 @@ def _keys() -> KeyBindings:
         closed = in_string and buffer.text[:at].endswith('"')
         buffer.insert_text("\n" + " " * (0 if in_string and not closed else syntax.indent(at)))
 
-    @keys.add("enter")
+    @keys.add("enter", filter=~is_searching)
     def submit(event: KeyPressEvent) -> None:
         if _is_finished(event.current_buffer.text):
             event.current_buffer.validate_and_handle()
@@ -118,7 +119,7 @@ def interact(image: Image, terminal: Terminal) -> None:
         input_processors=[HighlightMatchingBracketProcessor()],
     )
     name = image.model.checkpoint.name
-    terminal.note(f'; {name}. Try (say "To be") or (help). Tab completes, and Ctrl+D leaves.\n')
+    terminal.note(f'; {name}. Try (say "the") or (help). Tab completes, and Ctrl+D leaves.\n')
     terminal.note(image.journal.start())
     try:
         for number in count(1):

@@ -33,7 +33,7 @@ class HyBridge:
         import hy
 
         module = ModuleType("lispllm_hy")
-        vars(module).update(image=self.image, print=self.print)
+        vars(module).update(hy=hy, image=self.image, print=self.print)
         hy.eval(hy.read(_PRELUDE), vars(module), module=module)
         return module
 
