@@ -33,7 +33,8 @@ def _has_terminal() -> bool:
 def version(options: Namespace, terminal: Terminal) -> None:
     from importlib import metadata
 
-    terminal.write(f"lispllm {metadata.version('lispllm')}\n")
+    installed = next(iter(metadata.distributions(name="lispllm")), None)
+    terminal.write(f"lispllm {installed.version if installed else '(not installed)'}\n")
 
 
 def workbench(options: Namespace, terminal: Terminal) -> int:

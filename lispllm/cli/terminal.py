@@ -20,6 +20,8 @@ DRAW_EVERY = 0.1
 
 class Terminal:
     def __init__(self) -> None:
+        sys.stdout = sys.stdout or io.StringIO()  # None if the stream was closed before we began
+        sys.stderr = sys.stderr or io.StringIO()
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
                 encoding = None if stream.isatty() else "utf-8"

@@ -95,6 +95,18 @@ def test_a_failure_has_its_status_and_prints_no_result(cli, arguments, status, m
     assert message in result.err
 
 
+def test_the_version_is_printed(cli):
+    assert cli("--version").out.startswith("lispllm ")
+
+
+def test_closed_output_streams_do_not_stop_the_work(cli, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", None)
+        patch.setattr(sys, "stderr", None)
+        assert cli("eval", '(print 1) (save-image "a.image")').status == 0
+    assert Path("a.image").exists()
+
+
 def test_options_may_come_before_the_command(cli, model):
     assert cli("--model", model, "eval", "ctx").out == "32\n"
 
