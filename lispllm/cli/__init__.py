@@ -89,6 +89,10 @@ def parser() -> ArgumentParser:
     option("--top-p", metavar="P", type=float, help="draw from the likeliest that add up to P")
     option("--ablate", metavar="HEADS", type=_heads, action="extend", help="such as 9.9,10.0")
 
+    option = command("sweep", commands.sweep)
+    option("file", metavar="FILE", help="text, or CSV, TSV or JSON Lines of prompt, right, wrong")
+    option("--csv", metavar="OUT", help="also write every head's value to this file")
+
     option = command("page", commands.page)
     option("file", metavar="FILE", nargs="?", default="model.lisp", help="default: model.lisp")
     return top

@@ -97,6 +97,14 @@ def generate(options: Namespace, terminal: Terminal) -> None:
         image.call(image.lisp.originals["say"], options.prompt, options.n)
 
 
+def sweep(options: Namespace, terminal: Terminal) -> None:
+    """Rank every head by what ablating it does on the text or the cases in a file."""
+    image = _image(options, terminal)
+    paths = [options.file] if options.csv is None else [options.file, options.csv]
+    with interruptible(image):
+        terminal.show(image, image.call(image.lisp.originals["sweep-file"], *paths))
+
+
 def page(options: Namespace, terminal: Terminal) -> None:
     """Write the model's page into this folder, to edit and load with --source."""
     if Path(options.file).exists():

@@ -67,7 +67,7 @@ def _listed(value: Any) -> Any:
 
 
 def described(function: Procedure, name: str, doc: str) -> Procedure:
-    function.__doc__ = doc
+    function.__doc__, function.__module__ = doc, __name__  # (help) lists names by module
     return builtin(name, checked=False)(function)
 
 

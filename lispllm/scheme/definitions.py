@@ -88,7 +88,8 @@ class Definition:
             return self.form.filename
         if isinstance(self.value, Special):
             return "special forms"
-        return str(self._function.__module__).rpartition(".")[2] if self._function else "values"
+        module = str(self._function.__module__) if self._function else "values"
+        return module.rpartition(".")[2].replace("_", " ")
 
     @property
     def references(self) -> set[str]:
