@@ -8,9 +8,9 @@ from textual import events
 from textual.strip import Strip
 
 from lispllm.image.listing import Listing
+from lispllm.image.recording import Event
 from lispllm.scheme import Span
 from lispllm.tui.editor import LispEditor
-from lispllm.tui.recording import Event
 from lispllm.views.text import clip, show_label, widest
 
 

@@ -10,6 +10,7 @@ from textual.containers import Horizontal, Vertical, VerticalScroll
 
 from lispllm.image import Image
 from lispllm.image.listing import EDITOR
+from lispllm.image.recording import Event, record
 from lispllm.scheme import LispError
 from lispllm.tui.canvas import Canvas, Shown
 from lispllm.tui.dialogs import Notice
@@ -18,7 +19,6 @@ from lispllm.tui.edits import apply_edit
 from lispllm.tui.outline import Outline
 from lispllm.tui.page_editor import PageEditor
 from lispllm.tui.pane import Action, View, trouble
-from lispllm.tui.recording import Event, record
 from lispllm.tui.syntax import Syntax
 from lispllm.tui.values import picture_of
 from lispllm.views import safe

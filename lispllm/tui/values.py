@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from lispllm.image import Image
+from lispllm.image.recording import Event
 from lispllm.scheme import from_lisp_list, is_list
 from lispllm.tensor import Tensor
 from lispllm.tui.canvas import Shown
-from lispllm.tui.recording import Event
 from lispllm.tui.runs import softmax
 from lispllm.views import Bars, Group, HeatMap, TensorSummary, TokenStrip, show_shape
 

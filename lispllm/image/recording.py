@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from lispllm.image import Image
-from lispllm.image.watch import Watcher
 from lispllm.scheme import EVERYTHING, PASS, Site, is_list, to_lisp_list
 from lispllm.scheme.values import unroll
 from lispllm.tensor import Tensor
+
+from .watch import Watcher
+
+if TYPE_CHECKING:
+    from .image import Image
 
 MAX_EVENTS = 200_000
 
@@ -45,7 +48,7 @@ class Event:
             waiting += reversed(event.inside or ())
 
 
-class _Recorder(Watcher):
+class Recorder(Watcher):
     names = procedures = EVERYTHING
     needs_place = True
 
@@ -81,11 +84,15 @@ class _Recorder(Watcher):
 
 def record(image: Image, name: str, tokens: list[int], *more: Any) -> Event:
     """Call a definition on these tokens, and give all that happened."""
-    recorder, chance = _Recorder(image), image.chance
+    recorder, chance = Recorder(image), image.chance
     choices: list[tuple[Event, int]] = []
+    outer = chance.before_choice
     chance.before_choice = lambda v: choices.append((recorder.add("argmax", None, v), chance.draws))
-    with image.watch.attach(recorder):
-        value = image.lisp.call(image.lisp[name], to_lisp_list(tokens), *more)
+    try:
+        with image.watch.attach(recorder):
+            value = image.lisp.call(image.lisp[name], to_lisp_list(tokens), *more)
+    finally:
+        chance.before_choice = outer
     for event, draws in choices:
         event.name = "sample" if chance.draws > draws else "argmax"
     return Event(name, None, value=value, inside=recorder.open[0])
