@@ -27,6 +27,9 @@
 ;; Tokens put in place of the drawn ones, as (step . token) pairs: a branch.
 (define *choices* '())
 
+;; The token whose neighbours the embedding view shows: its text, or its number.
+(define *token* (if (characters?) (first-readable "a") " king"))
+
 ;; The fixed text on which the live and the unedited model's losses are compared.
 (define *passage*
   (if (characters?)

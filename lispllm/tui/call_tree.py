@@ -58,7 +58,9 @@ class CallTree(Pane):
         self._tokens = tokens
         node = tree.reset("", event).root
         _open(node)
-        for index in path or [0]:
+        if not path:  # begin where the numbers do
+            node = next((n for n in _opened(node) if n.data and n.data.name == "embed"), node)
+        for index in path:
             _grow(node.expand())
             node = node.children[min(index, len(node.children) - 1)] if node.children else node
         tree.call_after_refresh(tree.move_cursor, node)
@@ -102,6 +104,10 @@ def _open(node: TreeNode[Event]) -> None:
     for child in node.children:
         if child.data and child.data.name in ("next-token", "gpt"):
             _open(child)
+
+
+def _opened(node: TreeNode[Event]) -> list[TreeNode[Event]]:
+    return [node, *(inner for child in node.children for inner in _opened(child))]
 
 
 def _path(node: TreeNode[Event] | None) -> list[int]:

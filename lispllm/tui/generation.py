@@ -1,7 +1,6 @@
 """The prompt, the sampling controls, and the text that the model writes."""
 
 import math
-import re
 from functools import partial
 
 from rich.text import Text
@@ -11,7 +10,7 @@ from textual.containers import Horizontal, Vertical, VerticalScroll
 from lispllm.tui.canvas import Canvas
 from lispllm.tui.pane import Field, Pane, trouble
 from lispllm.tui.runs import Run
-from lispllm.tui.state import State, literal
+from lispllm.tui.state import State, from_field, to_field
 from lispllm.views import safe
 from lispllm.views.scale import Scale
 
@@ -83,15 +82,13 @@ class Generation(Pane):
             right.show("unedited model", unedited, state.config["context"], parting)
 
     def _follow(self, state: State) -> None:
-        self.query_one("#prompt", Field).show(literal(state.prompt)[1:-1].replace('\\"', '"'))
+        self.query_one("#prompt", Field).show(to_field(state.prompt))
         for name, label in CONTROLS.items():
             field = self.query_one(f"#{label}", Field)
             field.show(state.written.get(name, "#f").replace("#f", "off"))
 
     def _set_prompt(self, text: str) -> None:
-        """As in a Lisp string, \\n is a line break; quotes and other backslashes need no care."""
-        escaped = re.sub(r'(\\[ntr\\]|\\x[0-9a-f]+;)|["\\]', lambda m: m[1] or "\\" + m[0], text)
-        self.session.evaluate(f'(set! *prompt* "{escaped}")')
+        self.session.evaluate(f"(set! *prompt* {from_field(text)})")
 
     def _set(self, name: str, text: str) -> None:
         self.session.evaluate(

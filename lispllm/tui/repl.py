@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -85,7 +86,7 @@ class ReplInput(LispEditor):
         if self._earlier[-1:] != [source]:
             self._earlier.append(source)
             with suppress(OSError):  # with a read-only home, history lasts until quitting
-                self._file.parent.mkdir(parents=True, exist_ok=True)
+                self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 with self._file.open("a", encoding="utf-8") as file:
                     file.write(json.dumps(source) + "\n")
 
@@ -103,7 +104,7 @@ class Repl(Pane):
     def __init__(self) -> None:
         super().__init__()
         self.transcript, self.input, self.hint = Transcript(), ReplInput(), Canvas(id="hint")
-        self._last_answer = ""
+        self._last_answer, self._began = "", (0, 0.0)
         self._progress: Progress | None = None
 
     def compose(self) -> ComposeResult:
@@ -200,12 +201,14 @@ class Repl(Pane):
             self._hint("evaluating… Ctrl+C interrupts")
 
     def _show_progress(self, progress: Progress | None) -> None:
-        self._progress = progress
+        last, self._progress = self._progress, progress
         if progress:
-            filled = bar(12 * min(1, progress.done / max(progress.total, 1))).ljust(12, "·")
+            if not last or last.job != progress.job or last.done > progress.done:
+                self._began = progress.done, time.monotonic()
+            filled = bar(10 * min(1, progress.done / max(progress.total, 1))).ljust(10, "·")
             waiting = f" · {self.session.pending - 1} waiting" * (self.session.pending > 1)
-            words = f"{progress.job} {filled} {progress.done:,}/{progress.total:,}{waiting}"
-            self.hint.show(safe(f"{words} · Ctrl+C stops · {progress.status}".removesuffix(" · ")))
+            words = progress.line(self._began[0], time.monotonic() - self._began[1])
+            self.hint.show(safe(f"{filled} {words}{waiting} · Ctrl+C stops"))
         else:
             self.on_text_area_selection_changed()
 

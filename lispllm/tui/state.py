@@ -1,5 +1,6 @@
 """What the screen knows of the image: a copy, taken on the evaluator thread after each change."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -66,6 +67,17 @@ def check_controls(image: Image) -> None:
 def literal(text: str) -> str:
     """Text as Lisp source."""
     return to_text(text, repr)
+
+
+def to_field(text: str) -> str:
+    """Text for a box one line high: as in a Lisp string, but with bare quotes."""
+    return literal(text)[1:-1].replace('\\"', '"')
+
+
+def from_field(typed: str) -> str:
+    """The Lisp string for what was typed in a box. A backslash that starts no escape is itself."""
+    escapes = r'(\\[abntr\\]|\\x[0-9a-f]+;)|["\\]'
+    return '"' + re.sub(escapes, lambda match: match[1] or "\\" + match[0], typed) + '"'
 
 
 def _pairs(value: Any) -> list[tuple[int, int]] | None:

@@ -16,9 +16,10 @@ def picture_of(event: Event, tokens: list[int], image: Image) -> Shown:
     value, config, spell = event.value, image.model.config, image.model.tokenizer.token_bytes
     title = ", ".join(filter(None, (event.name, event.place)))
     fed = [spell(token) for token in tokens[-config["context"] :]]
-    items = from_lisp_list(value) if is_list(value) else []
+    drawn = [value] if event.name == "next-token" else []
+    items = from_lisp_list(value) if is_list(value) else drawn
     if items and all(type(item) is int and 0 <= item < config["vocab"] for item in items):
-        return TokenStrip([spell(item) for item in items], title=f"{title}, as tokens")
+        return TokenStrip([spell(item) for item in items], title=f"{title} (as tokens)")
     if not isinstance(value, Tensor) or not value.rank or value.lead:
         return f"{title}\n{image.lisp.write(value, limit=400)}"
     numbers = image.numbers(value)
@@ -28,6 +29,6 @@ def picture_of(event: Event, tokens: list[int], image: Image) -> Shown:
         best = (-chances).argsort()[:8].tolist()
         bars = Bars([spell(token) for token in best], chances[best], percent=True)
         return Group([replace(bars, title=f"{title}, through softmax"), replace(summary, title="")])
-    if numbers.shape == (len(fed), len(fed)) and len(fed) <= 24:
+    if numbers.shape == (len(fed), len(fed)) and len(fed) <= 32:
         return HeatMap(numbers, fed, fed, title=f"{title} {show_shape(numbers.shape)}")
     return replace(summary, height=10)

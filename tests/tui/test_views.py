@@ -1,0 +1,102 @@
+import numpy as np
+import pytest
+
+from lispllm.image import Image
+from lispllm.tui.head_grid import HeadGrid
+
+
+def test_a_step_shows_the_models_odds_and_branches(workbench, tiny):
+    async def scenario(user):
+        await user.press("f3", "right", "right")
+        run, before = user.app.writer.live, user.tokens
+        logits = Image.open(tiny).eval(f"(last-row (gpt '({' '.join(map(str, run.tokens(2)))})))")
+        best = run.draws[2].candidates[0]
+        assert best.token == logits.argmax()
+        assert best.before == pytest.approx(1 / np.exp(logits - logits.max()).sum(), 1e-3)
+        assert best.after == pytest.approx(1 / np.exp((logits - logits.max()) / 0.8).sum(), 1e-3)
+        assert f"{len(run.prompt) + 1} rows reused" in user.screen and "1 computed" in user.screen
+        assert "logit lens" in user.screen
+        await user.press("down", "enter")
+        assert user.tokens[:2] == before[:2] and user.tokens[2] != before[2]
+        assert f"» (choose! 2 {user.tokens[2]})" in user.transcript
+        await user.press("u")
+        assert user.tokens == before
+
+    workbench(scenario)
+
+
+def test_stepping_follows_a_redefined_next_token(workbench):
+    async def scenario(user):
+        await user.enter("(define (least v) (argmax (scale v -1)))")
+        await user.enter("(define (next-token ts) (least (last-row (gpt (last-n 2 ts)))))")
+        await user.press("f3", "i")
+        assert "fed 2:" in user.screen and "least" in user.screen
+        await user.press("down", "right")
+        assert "resid-pre, layer 0" in user.screen and "tensor [2 × 16]" in user.screen
+
+    workbench(scenario, size=(100, 40))
+
+
+def test_heads_ablate_by_key_by_click_and_from_lisp(workbench, tiny):
+    async def scenario(user):
+        grid = user.app.query_one(HeadGrid)
+        await user.press("f4", "down", "right")
+        tokens = user.app.writer.live.tokens()
+        pattern = Image.open(tiny)["attention-pattern"](tokens, 1, 1)
+        assert np.allclose(user.app.query_one("AttentionMap").weights, pattern, atol=1e-5)
+        await user.press("space")
+        await user.click(grid, (4, 1))
+        assert grid.ablated == [(1, 1), (0, 0)] and "» (toggle-head! 0 0)" in user.transcript
+        await user.enter("(set! ablated '())")
+        await user.press("s")
+        assert not grid.ablated and grid.values.shape == (2, 4) and grid.values.any()
+
+    workbench(scenario)
+
+
+def test_the_embedding_view_walks_to_the_nearest_token(workbench, tiny):
+    image = Image.open(tiny)
+    table = image["tok-emb"] / np.linalg.norm(image["tok-emb"], axis=1, keepdims=True)
+    nearest = np.argsort(-table @ table[image.eval('(car (encode "a"))')])[1]
+
+    async def scenario(user):
+        await user.press("f5", "enter")
+        assert user.app.query_one("#embed")._near.tokens[0] == nearest
+
+    workbench(scenario)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("plain", [False, True])
+def test_every_view_shows_itself_across_resizes_and_themes(workbench, monkeypatch, plain):
+    if plain:
+        monkeypatch.setenv("NO_COLOR", "1")
+    views = {"f2": "(define", "f3": "entropy", "f4": "attention-pattern", "f5": "neighbours",
+             "f6": "corpus", "f7": "Reading Lisp"}  # fmt: skip
+
+    async def scenario(user):
+        for size in [(80, 24), (200, 60), (30, 8), (80, 24)]:
+            await user.pilot.resize_terminal(*size)
+            user.app.action_toggle_dark()
+            for key, words in views.items():
+                await user.press(key)
+                assert words in user.screen or size[0] < 80
+        await user.press("f9")
+        assert "prompt" not in user.screen
+        await user.press("f9", "f1")
+        assert "Ctrl+G" in user.screen
+
+    workbench(scenario)
+
+
+@pytest.mark.hub
+def test_all_of_gpt2s_heads_fit_a_small_screen_and_attention_scrolls(workbench):
+    async def scenario(user):
+        await user.enter("(set! *prompt* (decode (iota 1100 1000))) (set! *length* 1)")
+        await user.press("f4")
+        assert user.screen.count("●") == 144
+        await user.press("tab", "end")
+        attention = user.app.focused
+        assert attention.weights.shape == (1024, 1024) and attention.scroll_y > 1000
+
+    workbench(scenario, size=(80, 24), model="gpt2")
