@@ -30,6 +30,7 @@ from lispllm.tensor import Array, Engine, Tensor, TensorError
 
 from . import page
 from .batches import BatchBuiltins
+from .cases import Cases
 from .chance import Chance
 from .checks import OPTIONS, check_ablated, check_ids, check_option
 from .display import Display
@@ -41,7 +42,9 @@ from .model import MODEL, Model, place_of
 from .model_builtins import ACCESSORS, VARIABLES, ModelBuiltins, accessor, install
 from .page import PAGE, Page
 from .primitives import ROWWISE, Primitives
+from .probes import Probes
 from .python import to_lisp, to_python
+from .results import Results
 from .storage import Storage, open_image
 from .streaming import Speech, Step, Stream
 from .tensors import OPERATORS, TensorBuiltins, arithmetic
@@ -49,6 +52,10 @@ from .watch import Watch
 
 LIBRARY = [
     "model-tools.lisp",
+    "experiments/probes.lisp",
+    "experiments/metrics.lisp",
+    "experiments/ablation.lisp",
+    "experiments/inspection.lisp",
 ]
 PAGES = {  # the files of lib/models/ that each architecture loads over model.lisp
     "llama": ["rotary", "llama"],
@@ -109,6 +116,9 @@ class Image:
             self.journal,
             self.hy,
             ListingBuiltins(self),
+            Probes(self),
+            Results(self),
+            Cases(self),
         ]
         for table in tables:
             lisp.register(table)
