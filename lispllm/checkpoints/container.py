@@ -23,7 +23,7 @@ Tensors = Mapping[str, NDArray[np.float32]]
 
 def read_image(path: str | Path) -> tuple[dict[str, Any], dict[str, NDArray[np.float32]]]:
     """The contents and the tensors that `write_image` was given."""
-    path = Path(path).expanduser()
+    path = Path(os.path.expanduser(path))
     try:
         contents = _contents(path)
         stored = stored_tensors(path)
@@ -69,7 +69,7 @@ def _metadata(path: Path) -> dict[str, Any] | None:
 
 def check_destination(path: str | Path) -> None:
     """Refuses a place where an image cannot go. Call it before work that ends in a save."""
-    path = Path(path).expanduser()
+    path = Path(os.path.expanduser(path))
     try:
         if path.exists() and not (path.is_file() and (not path.stat().st_size or _metadata(path))):
             problem = "it exists and is not a lispllm image, so it is left alone"
@@ -100,7 +100,9 @@ def write_image(path: str | Path, contents: Mapping[str, Any], tensors: Tensors)
         if len(header) > MAX_HEADER:
             raise OSError(0, f"definitions and values take over {MAX_HEADER // 10**6} MB")
         header = len(header).to_bytes(8, "little") + header
-        _replace(Path(path).expanduser().resolve(), [header, *(it.data for it in arrays.values())])
+        _replace(
+            Path(os.path.expanduser(path)).resolve(), [header, *(it.data for it in arrays.values())]
+        )
     except OSError as error:
         raise CheckpointError(f"cannot save to {path}: {error.strerror}") from None
 

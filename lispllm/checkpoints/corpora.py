@@ -1,5 +1,6 @@
 """Text to train on: a file, or one of two corpora that download once."""
 
+import os
 import sys
 import unicodedata
 from pathlib import Path
@@ -24,7 +25,7 @@ CORPORA = {  # name -> (address, sha256); both were put together by Andrej Karpa
 
 def read_corpus(corpus: str | Path) -> str:
     """The text, the same however it was saved: accents composed, and each line ending in \\n."""
-    path = _download(str(corpus)) if corpus in CORPORA else Path(corpus).expanduser()
+    path = _download(str(corpus)) if corpus in CORPORA else Path(os.path.expanduser(corpus))
     try:
         with path.open(encoding="utf-8-sig") as file:
             text = file.read(MAX_CHARACTERS + 1)

@@ -48,9 +48,11 @@ class Repository(Folder):
         return super().find(*names) or next(filter(None, map(self._download, names)), None)
 
     def _download(self, name: str) -> Path | None:
-        from huggingface_hub import errors, hf_hub_download
+        from huggingface_hub import errors, get_hf_file_metadata, hf_hub_download, hf_hub_url
 
         try:
+            # With no network this fails at once, where a download retries for half a minute.
+            get_hf_file_metadata(hf_hub_url(self.repository, name, revision=self.revision))
             path = Path(hf_hub_download(self.repository, name, revision=self.revision))
         except errors.RemoteEntryNotFoundError:
             return None
@@ -62,13 +64,11 @@ class Repository(Folder):
             raise CheckpointError(f"the hub has no revision {self.revision} of it") from None
         except (errors.RepositoryNotFoundError, errors.HFValidationError):
             raise unknown_model() from None
-        except errors.LocalEntryNotFoundError:
-            raise CheckpointError(
-                f"there is no such file or folder, {name} is not in the cache, and the Hugging "
-                "Face hub cannot be reached or refuses it. Check the name and the network"
-            ) from None
         except Exception as error:  # the transport, and so its errors, differ between releases
-            raise CheckpointError(f"cannot download {name}: {error}") from None
+            raise CheckpointError(
+                f"it is no local file or folder, and {name} is not in the cache and cannot be "
+                f"downloaded. Check the name and the network ({error})"
+            ) from None
         self.path = path.parent
         self.revision = self.path.name  # so that every file comes from the same commit
         return path

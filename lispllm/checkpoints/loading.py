@@ -1,6 +1,7 @@
 """From a model's name to a Checkpoint: check the config, then the tensors, then read them."""
 
 import json
+import os
 import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -41,8 +42,8 @@ def image_file(model: str | Path) -> Path | None:
     """The image file that `model` names, or None if it is for `open_checkpoint`."""
     if model == "shakespeare":
         return paths.BUNDLED
-    path = Path(model).expanduser()
-    return path if model not in ALIASES and path.is_file() else None
+    path = Path(os.path.expanduser(model))
+    return path if model not in ALIASES and os.path.isfile(path) else None
 
 
 def open_checkpoint(model: str | Path) -> Checkpoint:
@@ -67,8 +68,8 @@ def _open(name: str, model: str | Path, revision: str | None) -> Checkpoint:
 def _locate(model: str | Path) -> Folder:
     if model in ALIASES:
         return Repository(ALIASES[str(model)])
-    if model and Path(model).expanduser().is_dir():
-        return Folder(Path(model).expanduser())
+    if os.path.isdir(path := os.path.expanduser(model)):
+        return Folder(Path(path))
     if isinstance(model, str) and HUB_ID.fullmatch(model) and not model.endswith(".image"):
         return Repository(model)
     raise unknown_model()

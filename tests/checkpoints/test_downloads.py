@@ -95,6 +95,16 @@ def test_a_name_the_hub_lacks_is_an_unknown_model(server):
         open_checkpoint("gtp2")
 
 
+def test_a_hub_that_is_down_is_an_error_without_retries(server, monkeypatch):
+    def hang_up(handler):
+        server.asked.append(handler.path)
+
+    monkeypatch.setattr(Handler, "do_HEAD", hang_up)
+    with pytest.raises(CheckpointError, match="network"):
+        open_checkpoint("someone/tiny")
+    assert len(server.asked) == 1
+
+
 @pytest.fixture
 def names(server, monkeypatch):
     server.files["names.txt"] = b"emma\nolivia"

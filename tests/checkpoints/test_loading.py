@@ -203,12 +203,15 @@ def test_model_names_win_over_files_in_the_working_folder(make_checkpoint, tmp_p
     assert image_file("shakespeare") == paths.BUNDLED
     assert image_file("./shakespeare").samefile("shakespeare")
     assert open_checkpoint("./gpt2").config["width"] == 16
-    with pytest.raises(CheckpointError, match="cannot be reached"):
+    with pytest.raises(CheckpointError, match="Check the name and the network"):
         open_checkpoint("gpt2")
 
 
-@pytest.mark.parametrize("name", ["", "./nowhere", "mine.image", "two words", "a/b/c"])
+@pytest.mark.parametrize(
+    "name", ["", "./nowhere", "mine.image", "two words", "a/b/c", "~nobody-/x", "a\0"]
+)
 def test_an_unknown_name_lists_what_a_model_can_be(name):
+    assert image_file(name) is None
     with pytest.raises(CheckpointError, match=r"no such model.*gpt2"):
         open_checkpoint(name)
 
