@@ -18,14 +18,12 @@
 
 ;; The mean logit difference over a list of (prompt right wrong) cases.
 (define (mean-logit-diff cases)
-  (sum (map (lambda (group)
-              (item (%weighted group (%logit-gap (gpt (%group-prompts group)) group))))
-            (%groups (encode-cases cases)))))
+  (%total (%groups (encode-cases cases))
+          (lambda (group) (%score group %logit-gap (gpt (%group-prompts group))))))
 
-;; The difference at the last position. Only those two logits are ever computed.
-(define (%logit-gap logits group)
-  (let ((final (last-row logits)))
-    (sub (column final (%group-right group)) (column final (%group-wrong group)))))
+;; Given the last position's logits. Only the two that it reads are ever computed.
+(define (%logit-gap logits right wrong)
+  (sub (column logits right) (column logits wrong)))
 
 ;; Cases whose prompts have one length form a group, and run as one batch.
 (define-record-type %group
@@ -55,9 +53,13 @@
               items)
     (map reverse (hash-table-values table))))
 
-;; A group's part of the mean, over all the cases, of a value for each case.
-(define (%weighted group value)
-  (batch-mean (scale value (%group-share group))))
+;; A group's part of the metric's mean over all the cases.
+(define (%score group metric logits)
+  (batch-mean (scale (metric (last-row logits) (%group-right group) (%group-wrong group))
+                     (%group-share group))))
+
+(define (%total groups score)
+  (sum (map (compose item score) groups)))
 
 ;; How far the live model's predictions are from the unedited model's, in nats:
 ;; KL(unedited || live), averaged over every position of the text.

@@ -53,6 +53,13 @@
     (last-row (capture (%layer-or-point point) (gpt (context-tokens prompt)))))
   (detach (sub (at toward) (at away))))
 
+;; (trace body ...)
+;; A picture of the calls that the body makes, with the shape of each name.
+;; Try: (trace (gpt (encode "to be")))
+(define-syntax trace
+  (syntax-rules ()
+    ((_ body ...) (call-tracing (lambda () body ...)))))
+
 ;; (noting-conditions body ...)
 ;; The body's result, with notes under its picture: the ablations and edits in
 ;; force, and whether the model was fed a start token.

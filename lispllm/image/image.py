@@ -48,6 +48,7 @@ from .results import Results
 from .storage import Storage, open_image
 from .streaming import Speech, Step, Stream
 from .tensors import OPERATORS, TensorBuiltins, arithmetic
+from .tracing import Tracing
 from .watch import Watch
 
 LIBRARY = [
@@ -56,6 +57,8 @@ LIBRARY = [
     "experiments/metrics.lisp",
     "experiments/ablation.lisp",
     "experiments/inspection.lisp",
+    "experiments/patching.lisp",
+    "experiments/attribution.lisp",
 ]
 PAGES = {  # the files of lib/models/ that each architecture loads over model.lisp
     "llama": ["rotary", "llama"],
@@ -119,6 +122,7 @@ class Image:
             Probes(self),
             Results(self),
             Cases(self),
+            Tracing(self),
         ]
         for table in tables:
             lisp.register(table)

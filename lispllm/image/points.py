@@ -56,7 +56,8 @@ def read_point(datum: Any, lisp: Interpreter, model: Model) -> Point:
     name, *rest = from_lisp_list(datum) if type(datum) is Pair and is_list(datum) else [datum]
     if type(name) is not Symbol:
         raise LispError(f"a probe needs a quoted name, as in 'q or '(q layer 0 head 1); got {text}")
-    chosen, single = {}, set()
+    chosen: dict[str, list[Any]] = {}
+    single: set[str] = set()
     for selector, value in properties(rest, SELECTORS, f"probe {text}: after the name it").items():
         listed = from_lisp_list(value) if is_list(value) else [value]
         single |= set() if is_list(value) else {selector}

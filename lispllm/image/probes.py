@@ -168,9 +168,10 @@ class Probe(Watcher):
             for selector, numbers in found.items()
             if numbers or selector in chosen
         ]
+        partly = bool(self.matched) and all(self.met[s] for s in self.met if s in chosen)
         ablated = [note for note in self.image.conditions() if note.startswith("ablated")]
         raise self.error(
-            f"matched nothing{' at some of those places' * bool(self.matched)}. "
+            f"matched nothing{' at some of those places' * partly}. "
             f"{name} came up in {', '.join([owners or 'the body', *ranges])}"
             + "".join(f"; heads do not run while {note}" for note in ablated)
         )
