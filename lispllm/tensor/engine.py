@@ -127,7 +127,7 @@ class Engine:
         return plan
 
     def plan(self, roots: Sequence[Tensor], whole: Tensor) -> Plan:
-        if whole.form.tails and (time := time_of(roots)):
+        if time := time_of(roots):
             fused = Fusion(lambda t: None, ()).rewrite(roots)
             if _all_fed(fused, whole.feeds) and time in whole.feeds:
                 return self.keep(whole, StepwisePlan(fused, whole.feeds, time, self.memories))

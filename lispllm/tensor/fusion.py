@@ -122,7 +122,7 @@ class Fusion:
             elif form.op is split:
                 kind = (t.args, form.attrs[0])
             elif form.op.stacks and not form.pinned:
-                kind = (form.kin, t.feeds)
+                kind = (form.kind, form.depth, t.feeds)
             else:
                 kind = t if self.targets or form.pinned else t.key
             groups.setdefault(kind, []).append(i)

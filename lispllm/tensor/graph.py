@@ -118,17 +118,25 @@ class Op:
         return False
 
 
-class Form:
-    """What tensors of one structure share. In `shape` and `lead`, ~i stands for feed i, a Size."""
+class Kind:
+    """An operation on arguments of certain shapes. In `lead` and `shape`, ~i is feed i, a Size."""
 
-    __slots__ = ("attrs", "depth", "kin", "lead", "op", "pinned", "shape", "tails")
+    __slots__ = ("attrs", "lead", "op", "pinned", "shape")
 
-    def __init__(self, op: Op, attrs: tuple[Any, ...], lead: Dims, shape: Dims) -> None:
+    def __init__(self, op: Op, attrs: Dims, lead: Dims, shape: Dims, pinned: bool = False) -> None:
         self.op, self.attrs, self.lead, self.shape = op, attrs, lead, shape
-        self.depth = 0
-        self.pinned = False  # it holds only for the lengths that its arguments have now
-        self.tails = False  # there is a last-row beneath
-        self.kin: Any = None  # equal for nodes that could be fused as siblings
+        self.pinned = pinned  # it holds only for the lengths that the arguments have now
+
+
+class Form(Kind):
+    """A Kind, and the forms of its arguments: what all tensors of one structure share."""
+
+    __slots__ = ("depth", "kind")
+
+    def __init__(self, kind: Kind, depth: int = 0) -> None:
+        self.op, self.attrs, self.pinned = kind.op, kind.attrs, kind.pinned
+        self.lead, self.shape = kind.lead, kind.shape
+        self.kind, self.depth = kind, depth
 
 
 class Tensor:
@@ -209,37 +217,45 @@ INPUT = Op()
 INPUT.name, INPUT.stacks = "input", False
 
 _forms: dict[tuple[Any, ...], Form] = {}
+_kinds: dict[tuple[Any, ...], Kind] = {}
 
 
 def leaf(feed: Feed, dims: Dims = (), lead: Dims = (), kind: str = "") -> Tensor:
     """A tensor that is given, not computed."""
     feeds = (feed, *dict.fromkeys([d for d in lead + dims if type(d) is Size]))
     key = (kind, _slots(lead, feeds), _slots(dims, feeds))
-    form = _forms.get(key) or _remember(key, Form(INPUT, (kind,), key[1], key[2]))
+    form = _forms.get(key) or _remember(key, Form(Kind(INPUT, (kind,), key[1], key[2])))
     tensor = Tensor(form, (), feeds)
     tensor.value = feed.value
     return tensor
 
 
 def node(op: Op, args: tuple[Tensor, ...], attrs: tuple[Any, ...] = ()) -> Tensor:
-    """Apply an operation. The key says how each argument's feeds sit among the result's."""
-    feeds = args[0].feeds
-    parts: list[Any] = [op, attrs, args[0].form]
+    """Apply an operation. A link in the key says how an argument's feeds sit among the result's."""
+    form = args[0].form
+    feeds, depth = args[0].feeds, form.depth
+    key: Dims = (op, attrs, form)
+    shapes: Dims = (op, attrs, form.lead, form.shape)
     for arg in args[1:]:
-        link = None
+        form, link = arg.form, None
         if arg.feeds != feeds:
             feeds, link = _join(feeds, arg.feeds)
-        parts += (arg.form, link)
+        key += (form, link)
+        shapes += (form.lead, form.shape, link)
+        if form.depth > depth:
+            depth = form.depth
     if len(feeds) > MAX_FEEDS:
-        return _sealed(op, args, attrs)
-    key = tuple(parts)
-    form = _forms.get(key)
-    if form is None:
-        form = _infer(op, args, attrs, feeds)
-        if form.pinned:
+        # Too many to carry along. With a feed and a form of its own, the node equals no other.
+        feeds = (Feed(None), *[feed for feed in feeds if type(feed) is Size])
+        return Tensor(Form(_infer(op, args, attrs, feeds), depth + 1), args, feeds)
+    if (found := _forms.get(key)) is None:
+        kind = _kinds.get(shapes) or _infer(op, args, attrs, feeds)
+        if kind.pinned:
             key += tuple([arg.shape for arg in args])
-        form = _forms.get(key) or _remember(key, form)
-    return Tensor(form, args, feeds)
+        else:
+            _kinds[shapes] = kind
+        found = _remember(key, Form(kind, depth + 1))
+    return Tensor(found, args, feeds)
 
 
 def _join(feeds: tuple[Feed, ...], theirs: tuple[Feed, ...]) -> tuple[tuple[Feed, ...], Any]:
@@ -284,7 +300,7 @@ def quick2(op: Op, otherwise: Callable[[Any, Any], Tensor]) -> Callable[[Any, An
     return apply
 
 
-def _infer(op: Op, args: tuple[Tensor, ...], attrs: tuple[Any, ...], feeds: Dims) -> Form:
+def _infer(op: Op, args: tuple[Tensor, ...], attrs: tuple[Any, ...], feeds: Dims) -> Kind:
     given = [arg.dims for arg in args]
     pinned = False
     if inferred := op.infer(args, attrs):
@@ -296,19 +312,7 @@ def _infer(op: Op, args: tuple[Tensor, ...], attrs: tuple[Any, ...], feeds: Dims
         except (TensorError, TypeError):
             dims, pinned = op.shape(*map(concrete, given), *attrs), True
     check_size(op.name, dims)
-    form = Form(op, attrs, _slots(lead, feeds), _slots(dims, feeds))
-    form.pinned = pinned
-    form.depth = 1 + max([arg.form.depth for arg in args])
-    form.tails = op.name == "last-row" or any(arg.form.tails for arg in args)
-    form.kin = (op, attrs, form.depth, *[_slots(dims, feeds) for dims in given])
-    return form
-
-
-def _sealed(op: Op, args: tuple[Tensor, ...], attrs: tuple[Any, ...]) -> Tensor:
-    """A node with too many feeds to carry along. It gets a form that no other node shares."""
-    feeds = dict.fromkeys([feed for arg in args for feed in arg.feeds if type(feed) is Size])
-    carried = (Feed(None), *feeds)
-    return Tensor(_infer(op, args, attrs, carried), args, carried)
+    return Kind(op, attrs, _slots(lead, feeds), _slots(dims, feeds), pinned)
 
 
 def _slots(dims: Dims, feeds: Dims) -> tuple[int, ...]:
@@ -318,8 +322,8 @@ def _slots(dims: Dims, feeds: Dims) -> tuple[int, ...]:
 def _remember(key: tuple[Any, ...], form: Form) -> Form:
     if len(_forms) >= MAX_FORMS:
         _forms.clear()
-    _forms[key] = form
-    return form
+        _kinds.clear()
+    return _forms.setdefault(key, form)
 
 
 def forget_forms(keep: int = MAX_FORMS, slack: int = 0) -> int:

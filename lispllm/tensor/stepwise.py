@@ -10,6 +10,7 @@ import numpy as np
 
 from .demand import BUFFERS, NEW_ROWS, Demand
 from .graph import Array, Size, Tensor, ancestry
+from .ops.layout import last
 from .plans import Feeds, Plan, Poll
 from .program import Program
 
@@ -128,7 +129,7 @@ class StepwisePlan(Plan):
 def time_of(roots: Sequence[Tensor]) -> Size | None:
     """The length of the sequence whose last row the roots are about, if they are."""
     order = ancestry(roots)
-    tails = [t for t in order if t.op.name == "last-row"]
+    tails = [t for t in order if t.op is last]
     if not tails or any(t.lanes for t in order if not t.args):
         return None
     tail = max(tails, key=lambda t: t.form.depth)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -29,7 +30,9 @@ class Product(Op):
         if b.lead:
             widen = gap(b, a.rank)
             return np.matmul if a.rank == b.rank else lambda x, w: x @ w[widen]
-        return _all_rows_at_once if b.rank == 2 and len(a.lead) + a.rank > 2 else np.matmul
+        if b.rank > 2 or len(a.lead) + a.rank == 2:
+            return np.matmul
+        return _distinct_rows if a.lanes and math.prod(b.shape) >= 2**19 else _all_rows_at_once
 
     def gradient(self, t: Tensor, g: Tensor, i: int) -> Tensor:
         a, b = t.args
@@ -56,6 +59,18 @@ def mismatch(a: Dims, b: Dims) -> TensorError:
 
 def _all_rows_at_once(x: Array, w: Array) -> Any:
     return (x.reshape(-1, x.shape[-1]) @ w).reshape(x.shape[:-1] + w.shape[-1:])
+
+
+def _distinct_rows(x: Array, w: Array) -> Any:
+    """Prompts that begin alike have equal rows there, and a large product is worth sparing them."""
+    rows = x.reshape(-1, x.shape[-1])
+    prints = np.vecdot(rows, np.sin(np.arange(rows.shape[1], dtype=np.float32)))
+    _, first, places = np.unique(prints, return_index=True, return_inverse=True)
+    if len(first) < 0.9 * len(rows):
+        distinct = rows[first]
+        if (distinct[places] == rows).all():  # two rows may share a fingerprint by chance
+            return (distinct @ w)[places.reshape(x.shape[:-1])]
+    return _all_rows_at_once(x, w)
 
 
 class OuterSum(Op):
