@@ -128,6 +128,8 @@
 ;; Measure the thunk as it is, then let tabulate ask for the change at each place.
 ;; Every run starts from the same random state.
 (define (%sweep name thunk how tabulate)
+  (unless (procedure? thunk)
+    (error "a sweep needs a procedure of no arguments, like (lambda () (loss text)), not" thunk))
   (let* ((ablation (%as-ablation (if (null? how) 'zero (car how))))
          (label (%ablation-label ablation))
          (selectors (if (null? how) '() (cdr how)))

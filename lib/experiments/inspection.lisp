@@ -8,12 +8,9 @@
 ;; The probability of each token coming next, printing as the k likeliest.
 (define (predictions prompt . k)
   (noting-conditions
-   (let ((chances (%next-chances (context-tokens prompt))))
+   (let ((chances (detach (softmax (last-row (gpt (context-tokens prompt)))))))
      (%top-bars chances (argsort chances) k
                 'title "the next token" 'measure "probability" 'percent #t))))
-
-(define (%next-chances tokens)
-  (detach (softmax (last-row (gpt tokens)))))
 
 ;; A vector over the vocabulary, printing as bars for the first of these tokens.
 (define (%top-bars scores tokens k . options)
@@ -107,11 +104,13 @@
         (start (random-state)))
     (define (run title)                 ; gives (chances . picture)
       (set-random-state! start)
-      (let ((written (drop (generate tokens 40) (length tokens))))
-        (cons (%next-chances tokens)
-              (noting-conditions
-               (gpt tokens)             ; never computed: it shows how the prompt starts
-               (token-strip written #f 'title title)))))
+      (let* ((written (drop (generate tokens 40) (length tokens)))
+             (logits #f)
+             (text (noting-conditions
+                    ;; Every row, since reusing some would add rounding of its own.
+                    (set! logits (detach (gpt tokens)))
+                    (token-strip written #f 'title title))))
+        (cons (softmax (last-row logits)) text)))
     (let* ((before (as-before (lambda () (run "before"))))
            (after (as-after (lambda () (run "after"))))
            (moves (detach (sub (car after) (car before)))))
