@@ -16,7 +16,11 @@ This page is made by `python -m lispllm.image.reference > docs/reference.md`.
 def reference(image: Image) -> str:
     def order(topic: str) -> tuple[bool, bool, str]:
         """The page, then the rest of the model's names, then the language."""
-        return all(d.name in image.lisp.standard for d in topics[topic]), topic != "model.lisp", topic
+        return (
+            all(d.name in image.lisp.standard for d in topics[topic]),
+            topic != "model.lisp",
+            topic,
+        )
 
     topics = image.lisp.topics()
     lines = [_HEADING]

@@ -1,5 +1,6 @@
 import io
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -144,6 +145,18 @@ def test_generate_says_what_a_saved_image_has_in_force(cli):
     assert "ablated: 0.1" in cli("generate", "a", "-n", "1", "--model", "a.image").err
 
 
+def test_sweep_ranks_the_heads_and_writes_what_lisp_measures(cli, model):
+    Path("cases.csv").write_text("prompt,right,wrong\n1+1=,2,3\n")
+    result = cli("sweep", "cases.csv", "--csv", "out.csv")
+    thunk = '(lambda () (mean-logit-diff \'(("1+1=" "2" "3"))))'
+    changes = Image.open(model).eval(f"(head-sweep {thunk})")
+    assert result.status == 0
+    assert "{}.{}".format(*divmod(abs(changes).argmax(), 4)) in result.out
+    written = [float(x) for x in re.findall(r"-?\d\.\d{3,}", Path("out.csv").read_text("utf-8"))]
+    assert sorted(written) == pytest.approx(sorted(changes.flat), abs=1e-3)
+    assert cli("sweep", "absent.csv").status == 1
+
+
 def test_the_page_is_written_once_and_its_edits_run(cli):
     assert cli("page").status == 0
     page = Path("model.lisp")
@@ -231,6 +244,7 @@ def type_in(repl, keys, expected):
 
 
 @posix
+@pytest.mark.slow
 def test_the_repl_in_a_terminal(model):
     with terminal(model) as repl:
         type_in(repl, "(define (twice x)\r(* 2 x))\r", "\x1b[?2004l")
@@ -254,6 +268,7 @@ def test_the_repl_in_a_terminal(model):
 
 
 @posix
+@pytest.mark.slow
 def test_the_repl_works_where_it_can_write_nothing(model, tmp_path, monkeypatch):
     (tmp_path / "home").write_text("a file, so that no folder can be made")
     monkeypatch.setenv("LISPLLM_HOME", str(tmp_path / "home"))
