@@ -1,0 +1,120 @@
+"""Times each job beside its peers, and prints a table. Run nothing else meanwhile.
+
+python bench/run.py [WORD ...]      only the jobs whose names hold one of the words
+"""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+from inputs import GPT2, PYTHIA, SMOLLM
+
+HF, LENS = "transformers", "TransformerLens"
+
+
+def generation(model: str, context: int, edit: str = "") -> tuple[str, dict[str, str]]:
+    given = f"({model!r}, {context}, {edit!r})"
+    return f"ours.generation{given}", {HF: f"hub_peers.transformers_generation{given}"}
+
+
+def with_llama_cpp(context: int) -> tuple[str, dict[str, str]]:
+    ours, peers = generation(GPT2, context)
+    return ours, peers | {"llama.cpp": f"hub_peers.llama_cpp_generation({context})"}
+
+
+def same_name(call: str) -> tuple[str, dict[str, str]]:
+    return f"ours.{call}", {"PyTorch": f"torch_peers.{call}"}
+
+
+# Each job: our call, and each peer's. A call gives seconds, or seconds and a remark.
+JOBS = {
+    "GPT-2, a token, from 14": with_llama_cpp(14),
+    "GPT-2, a token, from 900": with_llama_cpp(900),
+    "GPT-2, a token, 4 heads ablated": generation(GPT2, 14, "ablated"),
+    "GPT-2, a token, ReLU and a softmax in Lisp": generation(GPT2, 14, "rewritten"),
+    "GPT-2, a token, through the CLI": ("ours.command_generation()", generation(GPT2, 14)[1]),
+    "SmolLM2, a token": generation(SMOLLM, 14),
+    "Pythia, a token": generation(PYTHIA, 14),
+    **{
+        f"Next token after {n:,}": (
+            f"ours.on_new_tokens('(next-token tokens)', {n})",
+            {HF: f"hub_peers.transformers_next_token({n})"},
+        )
+        for n in (128, 1024)
+    },
+    "Start to first GPT-2 token": ("ours.first_token()", {HF: "hub_peers.first_token()"}),
+    "144-head sweep, 8 prompts": (
+        "ours.sweep()",
+        {HF: "hub_peers.transformers_sweep()", LENS: "hub_peers.lens_each_head(False)"},
+    ),
+    "144-head sweep, 8 prompts that begin unalike": (
+        "ours.sweep(alike=False)",
+        {HF: "hub_peers.transformers_sweep()"},
+    ),
+    "144-head sweep, 80 prompts": ("ours.sweep(10)", {}),
+    "Bundled model, a sweep": ("ours.bundled_sweep()", {}),
+    "Head patching, 8 prompts": ("ours.head_patching()", {LENS: "hub_peers.lens_each_head(True)"}),
+    **{
+        f"{name}, {n} tokens": (f"ours.on_new_tokens({source!r}, {n})", {LENS: f"{peer}({n})"})
+        for name, source, peer in [
+            ("All attention patterns", "(capture-all 'weights (gpt tokens))", "hub_peers.lens_patterns"),
+            ("Logit lens", "(logit-lens tokens)", "hub_peers.lens_logit_lens"),
+        ]
+        for n in (14, 256)
+    },
+    "Bundled model, a token, inside its context": same_name("bundled_generation(8)"),
+    "Bundled model, a token, past its context": same_name("bundled_generation(300)"),
+    "A training step at nanoGPT's CPU shape": same_name("training_step()"),
+    "Time to loss 1.88": same_name("time_to_loss()"),
+    "microGPT, 1,000 steps": same_name("microgpt()"),
+    "The compact GPT, 1,000 steps": ("ours.microgpt('compact')", {"PyTorch": "torch_peers.microgpt()"}),
+    "Five Scheme programs": ("ours.scheme()", {"Calysto": "hub_peers.calysto_scheme()"}),
+    "Limit: reading GPT-2's weights once": ("limits.read_weights()", {}),
+    "Limit: 100 GFLOP of matrix products": ("limits.multiply()", {}),
+}  # fmt: skip
+
+MEASURE = """
+import json, resource, sys, {module}
+result = {call}
+peak = max(resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+print(json.dumps([*(result if type(result) is tuple else (result, "")), peak]))
+"""
+
+measured: dict[str, tuple[float, str]] = {}
+
+
+def measure(call: str) -> tuple[float, str]:
+    """Seconds, and the table's cell. Each call has a process of its own, for its peak memory."""
+    program = MEASURE.format(module=call.partition(".")[0], call=call)
+    done = subprocess.run(
+        [sys.executable, "-c", program], cwd=Path(__file__).parent, capture_output=True, text=True
+    )
+    if done.returncode:
+        return float("nan"), f"failed: {done.stderr.strip().splitlines()[-1]}"
+    seconds, remark, peak = json.loads(done.stdout.splitlines()[-1])
+    megabytes = peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
+    time = f"{seconds:.3g} s" if seconds >= 1 else f"{seconds * 1000:.3g} ms"
+    return seconds, ", ".join(filter(None, [time, f"{megabytes:,.0f} MB", remark]))
+
+
+def main(words: list[str]) -> None:
+    print("| Job | lispllm | Peer | Ratio |\n| --- | --- | --- | --- |")
+    for name, (call, peers) in JOBS.items():
+        if words and not any(word.lower() in name.lower() for word in words):
+            continue
+        seconds, cell = measure(call)
+        if not peers:
+            print(f"| {name} | {cell} | | |", flush=True)
+        for peer, their_call in peers.items():
+            theirs, their_cell = measured[their_call] = measured.get(their_call) or measure(
+                their_call
+            )
+            print(
+                f"| {name} | {cell} | {peer}: {their_cell} | {theirs / seconds:.1f}× |", flush=True
+            )
+            name = cell = ""
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
