@@ -18,7 +18,7 @@ from prompt_toolkit.lexers import Lexer
 from lispllm import paths
 from lispllm.image import Image
 from lispllm.scheme import Exit, IncompleteInput, Interpreter, Interrupted, LispError, read
-from lispllm.tui.syntax import Syntax
+from lispllm.scheme.draft import Syntax
 from lispllm.views import safe
 
 from .piped import answer

@@ -4,6 +4,7 @@ Widgets never touch the image. They give the `Session` Lisp to evaluate or quest
 it does so on the one evaluator thread.
 """
 
+import gc
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -21,7 +22,11 @@ def run(
 
     `open_image` is called with `model`, and again whenever the user switches to another.
     """
+    # Drawing makes many short-lived objects, and a full collection holds up a key for 100 ms.
+    gc.set_threshold(50_000)
     from lispllm.tui.app import Workbench
+
+    gc.freeze()
 
     app, interval = Workbench(open_image, model, source, seed), sys.getswitchinterval()
     # Answering one key gives up Python's lock many times, and must win it back from Lisp each time.

@@ -74,6 +74,8 @@ class Workbench(App[LispError]):
         self.writer = Writer(self.session)
         self.source = source and SourceWatch(self.session, source)
         self.page, self.repl = PageView(), Repl()
+        views = [self.page, StepView(), HeadsView(), EmbeddingView(), TrainView(), TourView()]
+        self.views = dict(zip(VIEWS, views, strict=True))
         self.unsaved = False
         self._chosen = (0, 0)
         self.register_theme(DARK)
@@ -103,14 +105,14 @@ class Workbench(App[LispError]):
                     yield (bar := Tabs(*tabs))
                     yield Canvas(id="model")
                     bar.can_focus = False
-                with ContentSwitcher(initial="page"):
-                    yield from (self.page, StepView(), HeadsView())
-                    yield from (EmbeddingView(), TrainView(), TourView())
+                yield ContentSwitcher(self.page, initial="page")
             yield self.repl
         yield Footer(compact=True)
 
     def on_mount(self) -> None:
         self.session.changed.subscribe(self, self._follow, immediate=True)
+        self.session.told.subscribe(self, self._hear, immediate=True)
+        self.session.progressed.subscribe(self, self._hear, immediate=True)
         self.repl.welcome()
         self.open_model(self.model)
         if self.source:
@@ -119,13 +121,13 @@ class Workbench(App[LispError]):
     def on_unmount(self) -> None:
         self.unsaved = self.session.close()
 
-    def on_tabs_tab_activated(self, message: Tabs.TabActivated) -> None:
+    async def on_tabs_tab_activated(self, message: Tabs.TabActivated) -> None:
         name = str(message.tab.id).removeprefix("to-")
         if (
             message.tabs.active == message.tab.id
             and self.query_one(ContentSwitcher).current != name
         ):
-            self.action_view(name)
+            await self.action_view(name)
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterator[SystemCommand]:
         for name, key in VIEWS.items():
@@ -153,9 +155,9 @@ class Workbench(App[LispError]):
         )
         self.session.open(partial(self._open_image, name), self._seed, opened, failed)
 
-    def go_to(self, name: str) -> None:
+    async def go_to(self, name: str) -> None:
         if self.session.state and name in self.session.state.listing.entries:
-            self.action_view("page")
+            await self.action_view("page")
             self.call_after_refresh(self.page.go_to, name)
         else:
             self.session.evaluate(f"(source {name})")
@@ -163,14 +165,16 @@ class Workbench(App[LispError]):
     def inspect_when_ready(self) -> None:
         self.push_screen(Inspector(self.session, ["$1"]), self.repl.offer)
 
-    def show_view(self, name: str) -> View:
-        self.query_one(ContentSwitcher).current = name
-        self.query_one(Tabs).active = f"to-{name}"
-        return self.query_one(f"#{name}", View)
+    async def show_view(self, name: str) -> View:
+        view, switcher = self.views[name], self.query_one(ContentSwitcher)
+        if not view.is_attached:
+            await switcher.add_content(view)
+        switcher.current, self.query_one(Tabs).active = name, f"to-{name}"
+        return view
 
-    def action_view(self, name: str) -> None:
+    async def action_view(self, name: str) -> None:
         self.screen.minimize()
-        self.show_view(name).focus_view()
+        (await self.show_view(name)).focus_view()
 
     def action_evaluate(self, source: str) -> None:
         self.session.evaluate(source)
@@ -236,14 +240,21 @@ class Workbench(App[LispError]):
         self.push_screen(Ask(question, suggestion), answered)
 
     async def _command(self, view: str, action: str) -> None:
-        await (self.show_view(view) if view else self).run_action(action)
+        await (await self.show_view(view) if view else self).run_action(action)
+
+    def _hear(self, news: object) -> None:
+        """Views that are not mounted yet must not miss what concerns them."""
+        for view in self.views.values():
+            view.hear(news)
 
     def _follow(self, state: State) -> None:
-        name = Path(self.model or "shakespeare").name
-        size = f"{state.config['layers']}×{state.config['heads']} heads, {state.weights:,} weights"
-        self.query_one("#model", Canvas).show(
-            lambda width, dark: Text.assemble(
-                (safe(name), "bold"), (f"  {size}" * (width > 48), "dim")
-            )
-        )
+        self.query_one("#model", Canvas).show(partial(_nameplate, self.model, state))
         self.writer.rewrite(state)
+
+
+def _nameplate(model: str | None, state: State, width: int, dark: bool) -> Text:
+    plate = Text.assemble((safe(Path(model or "shakespeare").name), "bold"), " ")
+    size = f" {state.config['layers']}×{state.config['heads']} heads, {state.weights:,} weights "
+    plate.append(size * (plate.cell_len + len(size) <= width), "dim")
+    plate.align("right", width)
+    return plate

@@ -7,6 +7,7 @@ from textual.geometry import Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
+from lispllm.tui.canvas import strip_of
 from lispllm.views import show_token
 from lispllm.views.scale import Array, Scale
 from lispllm.views.text import clip, widest
@@ -54,5 +55,4 @@ class AttentionMap(ScrollView, can_focus=True):
                     line.append(" " * self._cell)
                 else:  # the square root keeps small weights visible
                     line.append(*WEIGHT.cell(abs(weight) ** 0.5, self._cell, dark))
-        strip = Strip(line.render(self.app.console))
-        return strip.crop_extend(0, self.size.width, None).apply_style(self.rich_style)
+        return strip_of(line, self)

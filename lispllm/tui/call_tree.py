@@ -11,11 +11,11 @@ from textual.widgets.tree import TreeNode
 from lispllm.image import Image
 from lispllm.image.recording import Event, record
 from lispllm.scheme import LispError, Site
+from lispllm.scheme.draft import Syntax
 from lispllm.tui.branches import Branches
 from lispllm.tui.canvas import Canvas
 from lispllm.tui.editor import highlight
 from lispllm.tui.pane import Pane, trouble
-from lispllm.tui.syntax import Syntax
 from lispllm.tui.values import picture_of
 from lispllm.views import safe
 

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 
+from rich.segment import Segment
 from rich.text import Text
 from textual.geometry import Size
+from textual.strip import Strip
 from textual.widget import Widget
 
 from lispllm.views import Picture, safe
@@ -21,27 +23,55 @@ def draw(shown: Shown, width: int, dark: bool) -> Text:
     return shown if isinstance(shown, Text) else shown(width, dark)
 
 
+def strip_of(line: Text, widget: Widget, left: int = 0) -> Strip:
+    """One line of text, as wide as the widget and on its background."""
+    if line.style:
+        line = Text.assemble(line)  # rich leaves out the style of a text that has no spans
+    base = widget.visual_style.rich_style
+    segments = Segment.apply_style(line.render(widget.app.console, end=""), base)
+    return Strip(segments).crop_extend(left, left + widget.size.width, base)
+
+
 class Canvas(Widget):
-    """As tall as what it shows."""
+    """As tall as what it shows. It lays the screen out again only if that height changes."""
+
+    ALLOW_SELECT = False
 
     def __init__(self, shown: Shown = "", id: str | None = None, classes: str = "") -> None:
         super().__init__(id=id, classes=classes)
         self.shown = shown
-        self._drawn: tuple[object, Text] = (None, Text())
+        self._drawn: tuple[tuple[int, bool], list[Text]] | None = None
 
     def show(self, shown: Shown) -> None:
-        self.shown, self._drawn = shown, (None, Text())
-        self.refresh(layout=self.styles.is_auto_height or self.styles.is_auto_width)
+        drawn, self.shown, self._drawn = self._drawn, shown, None
+        if drawn is None:
+            self.refresh(layout=True)
+        elif (lines := self._lines(drawn[0][0])) != drawn[1]:
+            self.refresh(layout=len(lines) != len(drawn[1]))
 
-    def render(self) -> Text:
-        return self._text(self.size.width)
+    def render_line(self, y: int) -> Strip:
+        lines = self._lines(self.size.width)
+        return strip_of(lines[y] if y < len(lines) else Text(), self)
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
-        text = self._text(width)
-        return len(text.wrap(self.app.console, max(width, 1))) if text else 0
+        return len(self._lines(width))
 
-    def _text(self, width: int) -> Text:
-        key = (width, self.app.current_theme.dark)
-        if self._drawn[0] != key:
-            self._drawn = key, draw(self.shown, *key)
+    def _lines(self, width: int) -> list[Text]:
+        key = max(width, 2), self.app.current_theme.dark
+        if not self._drawn or self._drawn[0] != key:
+            text = draw(self.shown, *key)
+            self._drawn = key, lines_of(text, key[0], self) if text else []
         return self._drawn[1]
+
+
+def lines_of(text: Text, width: int, widget: Widget) -> list[Text]:
+    """The text wrapped, without the cost of wrapping those lines that fit."""
+    lines: list[Text] = []
+    for line in text.split("\n", allow_blank=True):
+        if line.cell_len <= width and "\t" not in line.plain:
+            lines.append(line)
+        else:
+            lines += line.wrap(
+                widget.app.console, width, overflow=text.overflow, no_wrap=text.no_wrap
+            )
+    return lines

@@ -9,7 +9,7 @@ from textual.binding import Binding, BindingType
 from textual.widgets import TextArea
 from textual.widgets.text_area import Location
 
-from lispllm.tui.syntax import Syntax
+from lispllm.scheme.draft import Syntax
 from lispllm.views import safe
 
 Mark = tuple[int, int, str]  # start, end and a rich style
@@ -77,9 +77,10 @@ class LispEditor(TextArea):
 
     def mark(self, marks: Sequence[Mark]) -> None:
         """Style stretches of the text, until it is next edited."""
-        self._marks = self.text, marks
-        self.notify_style_update()
-        self.refresh()
+        if marks or self._marks[1]:
+            self._marks = self.text, marks
+            self.notify_style_update()
+            self.refresh()
 
     def get_line(self, line_index: int) -> Text:
         text, dark = self.text, self.app.current_theme.dark

@@ -12,6 +12,7 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
+from lispllm.tui.canvas import strip_of
 from lispllm.views.heatmap import draw_cell
 from lispllm.views.scale import Array, Scale
 
@@ -26,7 +27,7 @@ class HeadGrid(ScrollView, can_focus=True):
         Binding("down", "move(1, 0)", show=False),
         Binding("left", "move(0, -1)", show=False),
         Binding("right", "move(0, 1)", show=False),
-        Binding("space,enter", "toggle_head", "Ablate"),
+        Binding("space,enter", "toggle_head", "Ablate", show=False),
     ]
 
     @dataclass
@@ -68,8 +69,7 @@ class HeadGrid(ScrollView, can_focus=True):
             line.append(f"{layer:>2} ", self._label_style(layer, axis=0))
             for head in range(heads):
                 line.append(*self._draw(layer, head))
-        strip = Strip(line.render(self.app.console))
-        return strip.crop_extend(left, left + self.size.width, None).apply_style(self.rich_style)
+        return strip_of(line, self, left)
 
     def action_move(self, down: int, across: int) -> None:
         (layer, head), (layers, heads) = self.chosen, self.shape

@@ -47,9 +47,6 @@ class HeadsView(View):
             yield Action("c", "Clear", 'app.evaluate("(set! ablated \'())")')
             yield Canvas(id="legend")
 
-    def on_mount(self) -> None:
-        self.session.told.subscribe(self, self._notice_sweep, immediate=True)
-
     def on_resize(self) -> None:
         self.set_class(self.size.height >= 40, "-stacked")
         self.grid.fit(self.size.width if self.has_class("-stacked") else self.size.width * 11 // 20)
@@ -87,7 +84,7 @@ class HeadsView(View):
     def action_sweep(self) -> None:
         self.session.evaluate("(head-sweep sweep-metric)")
 
-    def _notice_sweep(self, news: object) -> None:
+    def hear(self, news: object) -> None:
         """Any layers × heads result colours the grid, wherever it was asked for."""
         if isinstance(news, HeatMap) and (news.row_axis, news.column_axis) == ("layer", "head"):
             self.sweep = news

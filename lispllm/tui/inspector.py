@@ -23,7 +23,7 @@ from lispllm.tui.dialogs import CLOSE
 from lispllm.tui.editor import highlight
 from lispllm.tui.pane import trouble
 from lispllm.tui.session import MAX_WRITTEN, Session
-from lispllm.views import safe
+from lispllm.views import Table, safe
 
 MAX_PARTS = 256
 Part = tuple[str, str]  # a label, and the Lisp that gives the part
@@ -84,7 +84,11 @@ def _look(expression: str, image: Image) -> tuple[Shown, list[Part]]:
     shown = image.display.picture(value) or image.lisp.write(value, limit=MAX_WRITTEN)
     if callable(value) and (form := image.lisp.definition_of(value).form):
         shown = form.text
-    return shown, _parts(expression, value, image)
+    parts = _parts(expression, value, image)
+    if isinstance(value, Layer | Head):
+        rows = [[name, image.lisp.write(image.evaluate(part), limit=40)] for name, part in parts]
+        shown = Table(["part", "value"], rows, title=str(value))
+    return shown, parts
 
 
 def _parts(of: str, value: Any, image: Image) -> list[Part]:

@@ -50,6 +50,7 @@ class PageEditor(LispEditor):
 
     def annotate(self, events: Iterable[Event] | None = None) -> None:
         """Put these bindings' shapes in the margin, or find the last ones again after an edit."""
+        before = self._margin, self._changed
         self._events = self._events if events is None else list(events)
         places = [(event.site and self.locate(event.site.span), event) for event in self._events]
         self.bound = {place[0]: event for place, event in places if place}
@@ -63,7 +64,12 @@ class PageEditor(LispEditor):
             if entry.changed and (extent := self.extent(name)):
                 first, last = (self.location_of(offset)[0] for offset in extent)
                 self._changed |= set(range(first, last + 1))
-        self.refresh()
+        for row in range(self.document.line_count):
+            if (before[0].get(row, ("",))[0], row in before[1]) != self._note(row):
+                self.refresh_line(row)
+
+    def _note(self, row: int) -> tuple[str, bool]:
+        return self._margin.get(row, ("", 0))[0], row in self._changed
 
     def on_resize(self) -> None:
         self._margin_width = 22 if self.size.width >= 100 else 1
@@ -81,17 +87,16 @@ class PageEditor(LispEditor):
     def render_line(self, y: int) -> Strip:
         """Shapes go in the left margin, or over the ends of the lines where there is no room."""
         strip, margin, row = super().render_line(y), self.gutter_width, y + self.scroll_offset.y
-        words = self._margin.get(row, ("", 0))[0]
-        ink = self.rich_style + Style(color="#6cc5b8" if self.app.current_theme.dark else "#0b7265")
-        bar = Segment(
-            "▎" if row in self._changed else " ", self.rich_style + Style(color="#e08a3c")
-        )
-        room = self.scrollable_content_region.width - widest([words]) - 3
-        typing_here = self.has_focus and row == self.cursor_location[0]
-        needed = strip.text if typing_here else strip.text.partition(";")[0]
-        if margin == 1 and words and len(needed.rstrip()) < room:
-            strip = Strip.join(
-                [strip.crop_extend(0, room, ink), Strip([Segment(f"  {words}", ink)])]
-            )
-        left = Strip([Segment(clip(words, margin - 1, right=True), ink), bar])
-        return Strip.join([left, strip]).crop_extend(0, self.size.width, self.rich_style)
+        (words, changed), base = self._note(row), self.visual_style.rich_style
+        ink = base + Style(color="#6cc5b8" if self.app.current_theme.dark else "#0b7265")
+        if margin == 1 and words:
+            room = self.scrollable_content_region.width - widest([words]) - 3
+            line = strip.text.rstrip()
+            if not (self.has_focus and row == self.cursor_location[0]) and len(line) > room:
+                line = line.partition(";")[0]  # the shape takes the place of the comment
+            if len(line) <= room:
+                kept = strip.crop(0, len(line) + (";" not in strip.text[len(line) :]))
+                strip = Strip([*kept.crop_extend(0, room + 2, base), Segment(words, ink)])
+        bar = Segment("▎" if changed else " ", base + Style(color="#e08a3c"))
+        joined = Strip([Segment(clip(words, margin - 1, right=True), ink), bar, *strip])
+        return joined.adjust_cell_length(self.size.width, base)

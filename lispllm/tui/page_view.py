@@ -12,6 +12,7 @@ from lispllm.image import Image
 from lispllm.image.listing import EDITOR
 from lispllm.image.recording import Event, record
 from lispllm.scheme import LispError
+from lispllm.scheme.draft import Syntax
 from lispllm.tui.canvas import Canvas, Shown
 from lispllm.tui.dialogs import Notice
 from lispllm.tui.editor import ERROR
@@ -19,7 +20,6 @@ from lispllm.tui.edits import apply_edit
 from lispllm.tui.outline import Outline
 from lispllm.tui.page_editor import PageEditor
 from lispllm.tui.pane import Action, View, trouble
-from lispllm.tui.syntax import Syntax
 from lispllm.tui.values import picture_of
 from lispllm.views import safe
 
@@ -134,9 +134,9 @@ class PageView(View):
             self.session.evaluate("(diff)")
             self.app.push_screen(Notice("Changes to the page", text))
 
-    def action_definition(self) -> None:
+    async def action_definition(self) -> None:
         if token := self.editor.syntax.name_at(self.editor.cursor):
-            self.bench.go_to(self.editor.syntax[token])
+            await self.bench.go_to(self.editor.syntax[token])
 
     def action_next(self, layers: int, heads: int) -> None:
         layer, head = self.bench.chosen

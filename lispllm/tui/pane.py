@@ -31,18 +31,21 @@ class Pane(Widget):
 
 
 class View(Pane):
-    """One tab. It asks the image for nothing while it is hidden."""
+    """One tab. It is mounted when first shown, and asks the image for nothing while hidden."""
 
     def on_mount(self) -> None:
         for signal in (self.session.changed, self.bench.writer.finished):
             signal.subscribe(self, lambda _: self.on_show(), immediate=True)
 
     def on_show(self) -> None:
-        if self.display and self.session.state:
+        if self.display and self.is_mounted and self.session.state:
             self.update_view()
 
     def update_view(self) -> None:
         """Catch up with the image and the text."""
+
+    def hear(self, news: object) -> None:
+        """Note a result or some progress, even before being mounted."""
 
     def focus_view(self) -> None:
         self.query_one(".main").focus()
@@ -59,7 +62,8 @@ class Action(Static):
         self.relabel(label)
 
     def relabel(self, label: str) -> None:
-        self.update(f"[b $text-accent]{self.key}[/] {label}".strip())
+        if self.content != (content := f"[b $text-accent]{self.key}[/] {label}"):
+            self.update(content)
 
     async def on_click(self) -> None:
         pane = next(node for node in self.ancestors if isinstance(node, Pane))

@@ -165,9 +165,9 @@ class Repl(Pane):
                 listed = "  ".join(matches) or "no name starts like that"
                 self.call_after_refresh(self.session.ask, "hint", lambda _: listed, self._hint)
 
-    def action_definition(self) -> None:
+    async def action_definition(self) -> None:
         if token := self.input.syntax.name_at(self.input.cursor):
-            self.bench.go_to(self.input.syntax[token])
+            await self.bench.go_to(self.input.syntax[token])
 
     def action_clear(self) -> None:
         self.transcript.clear()

@@ -13,7 +13,7 @@ from lispllm.image import Image
 from lispllm.scheme import LispError
 from lispllm.tui.call_tree import LIT, CallTree
 from lispllm.tui.candidates import Candidates
-from lispllm.tui.canvas import Canvas
+from lispllm.tui.canvas import Canvas, Shown
 from lispllm.tui.pane import Action, View, trouble
 from lispllm.tui.runs import Draw, softmax
 from lispllm.views import show_token
@@ -38,6 +38,7 @@ class StepView(View):
         super().__init__(id="step")
         self.step, self.playing = 0, False
         self.fed, self.lens = Canvas(id="fed"), Canvas()
+        self.lens_head = Canvas(Text("logit lens: best guess │ drawn", "dim"), id="lens-head")
         self.candidates, self.calls = Candidates(classes="main"), CallTree()
 
     def compose(self) -> ComposeResult:
@@ -45,6 +46,7 @@ class StepView(View):
         with Horizontal(id="odds"):
             yield self.candidates
             with VerticalScroll(id="lens"):
+                yield self.lens_head
                 yield self.lens
         yield self.calls
         with Horizontal(classes="actions"):
@@ -88,7 +90,7 @@ class StepView(View):
             partial(_fed, count, draw, fed, *chosen, 4 if self.has_class("-roomy") else 1)
         )
         self.candidates.show(draw, state.token_bytes)
-        self.session.ask("lens", partial(_lens, draw), self.lens.show, self._no_lens)
+        self.session.ask("lens", partial(_lens, draw), self._show_lens, self._no_lens)
         if self.has_class("-inside") or self.has_class("-roomy"):
             self.calls.replay(tokens, run.seed, draw.number)
 
@@ -124,6 +126,10 @@ class StepView(View):
             self.action_play()
         else:
             self.action_go(1)
+
+    def _show_lens(self, lens: Shown) -> None:
+        self.lens.show(lens)
+        self.query_one("#lens").scroll_end(animate=False)  # the last layers matter most
 
     def _no_lens(self, error: LispError) -> None:
         self.lens.show(trouble(LispError(error.message)))
@@ -175,14 +181,13 @@ def _lens(draw: Draw, image: Image) -> partial[Text]:
 
 def _draw_lens(rows: list[tuple[str, float, float]], drawn: str, width: int, dark: bool) -> Text:
     """Each layer's best guess, and the chance that it gives to the token that was drawn."""
-    guess = min(12, max(6, widest([row[0] for row in rows])))
-    lines = [Text(clip(f"{'logit lens':<{guess + 12}} P({drawn})", width), "dim")]
+    guess, lines = 11, []
     for index, (best, chance, final) in enumerate(rows):
         line = Text.assemble(
             (f"{index - 1 if index else 'embed':>5} ", "dim"),
             (clip(best, guess), "bold" if best == drawn else ""),
             (f"{chance:5.0%} ", "dim"),
-            f"{final:5.0%} ",
+            f"│{final:4.0%} ",
             (bar(final * max(0, width - guess - 18)), ORANGE),
         )
         line.truncate(width)

@@ -8,7 +8,7 @@ from textual.scroll_view import ScrollView
 from textual.selection import Selection
 from textual.strip import Strip
 
-from lispllm.tui.canvas import Shown, draw
+from lispllm.tui.canvas import Shown, draw, lines_of, strip_of
 from lispllm.views import safe
 
 MAX_LINES = 2000
@@ -70,26 +70,25 @@ class Transcript(ScrollView):
         self._settle()
 
     def render_line(self, y: int) -> Strip:
-        row, width = y + self.scroll_offset.y, self.size.width
+        row = y + self.scroll_offset.y
         if row >= len(self._lines):
-            return Strip.blank(width, self.rich_style)
+            return strip_of(Text(), self)
         line = self._lines[row].copy()
         if self.text_selection and (span := self.text_selection.get_span(row)):
             line.stylize("reverse", span[0], None if span[1] < 0 else span[1])
-        strip = Strip(Text.assemble(line, end="").render(self.app.console))
-        return strip.crop_extend(0, width, None).apply_style(self.rich_style).apply_offsets(0, row)
+        return strip_of(line, self).apply_offsets(0, row)
 
     def get_selection(self, selection: Selection) -> tuple[str, str]:
         return selection.extract(self.text), "\n"
 
     def _append(self, entry: Shown) -> None:
-        lines = draw(entry, *self._drawn_for).wrap(self.app.console, self._drawn_for[0])
+        lines = lines_of(draw(entry, *self._drawn_for), self._drawn_for[0], self)
         self._entries.append((entry, len(lines)))
         self._lines += lines
         while len(self._lines) > MAX_LINES and len(self._entries) > 1:
             del self._lines[: self._entries.popleft()[1]]
 
     def _settle(self) -> None:
-        self.virtual_size = Size(0, len(self._lines))
+        self.virtual_size = Size(0, max(self.size.height, len(self._lines)))
         self.scroll_end(animate=False, immediate=True, force=True)
         self.refresh()

@@ -117,11 +117,8 @@ class Picture(ABC):
     def __str__(self) -> str:
         return self.plain()
 
-    def _repr_html_(self) -> str:
-        return self.html()
-
-    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        printer.text(self.plain())
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
+        return {"text/plain": self.plain(), "text/html": self.html()}
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
         yield self.text(options.max_width)

@@ -1,7 +1,7 @@
 import pytest
 from textual import events
 
-from lispllm.tui.syntax import Syntax
+from lispllm.scheme.draft import Syntax
 
 
 @pytest.mark.parametrize(
@@ -74,7 +74,7 @@ def test_markup_and_escapes_are_shown_as_text(workbench):
         await user.enter('(define (gelu x) "[/]\x1b" x)')
         for key in ("f2", "f3", "f4", "f5", "f8"):
             await user.press(key)
-            assert "\x1b" not in user.screen and "[/]␛[2J😀日本" in user.screen or key == "f8"
+            assert ("\x1b" not in user.screen and "[/]␛[2J😀日本" in user.screen) or key == "f8"
 
     workbench(scenario)
 
