@@ -43,9 +43,7 @@
 ;; another, so the gradient finds only each one's direct way to the last stream.
 (define (%group-shares group)
   (let* ((tokens (%group-prompts group))
-         (names (if (every (lambda (id) (member id (%ablated))) (head-ids))
-                    '(embed mlp)
-                    '(embed head mlp)))
+         (names (filter (lambda (name) (%comes-up? name tokens)) '(embed head mlp)))
          (value-at (%recorded names tokens))
          (parts '())
          (hold (lambda (x)
@@ -59,6 +57,11 @@
          (slopes (gradient (batch-mean (sum (mul reading (last streams)))) (map cdr parts))))
     (map (lambda (part slope) (cons (car part) (item (sum (unbatch (dot (cdr part) slope))))))
          parts slopes)))
+
+;; An edited model may have no MLPs, or every head may be ablated.
+(define (%comes-up? name tokens)
+  (guard (e ((and (error? e) (string-contains (error-object-message e) "matched nothing")) #f))
+    (call-capturing name (lambda () (gpt tokens)) #t)))
 
 ;; The direction in the last stream that the logit difference reads.
 ;;

@@ -109,4 +109,6 @@
   (let ((table (alist->hash-table found)))
     (unless (= (hash-table-size table) (length found))
       (error "this needs a point that comes up once in each layer or head, unlike" point))
-    (lambda (place) (hash-table-ref table place))))
+    (lambda (place)
+      (hash-table-ref table place
+                      (lambda () (error (format "the model never comes to ~s at" point) place))))))

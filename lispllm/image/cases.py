@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import json
+import unicodedata
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -187,10 +188,16 @@ class Cases:
     @builtin(privileged=True)
     def read_sweep_file(self, path: str) -> Any:
         """The cases of a CSV, TSV or JSON Lines file, or the text of any other."""
-        text = read_source(path)
+        text = unicodedata.normalize("NFC", read_source(path))  # é has two spellings, and one look
+        if (hard := text.find("\xa0")) >= 0:
+            line = text.count("\n", 0, hard) + 1
+            self.lisp.error(f"; {path}, line {line}: a no-break space is not a space to a model\n")
         rows = case_rows(text, path)
         if rows is None:
-            return text.rstrip("\n")  # whether an editor ends the file with one is no matter
+            text = text.rstrip("\n")  # whether an editor ends the file with one is no matter
+            if not text:
+                raise LispError(f"{path} is empty")
+            return text
         cases = []
         for where, cells in rows:
             if not cells[0]:
@@ -214,6 +221,8 @@ class Cases:
 def _needs_space(prompt: Any, answer: str) -> bool:
     """Whether writing would put a space between these. Digits run on: 17, then 45."""
     end, start = prompt[-1:] if isinstance(prompt, str) else "", answer[:1]
+    if max(end, start) >= "\u0e00":  # from Thai on, many scripts put no space between words
+        return False
     if start.isdigit():
         return end.isalpha()
     return start.isalpha() and (end.isalnum() or end in tuple(",.;:!?"))

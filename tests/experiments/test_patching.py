@@ -131,6 +131,9 @@ def test_without_biases_the_parts_of_an_edited_model_leave_no_rest(open_tiny):
     parts = image.eval("(logit-attribution cases)")
     assert parts[:-1].sum() == pytest.approx(image.eval("(gap)"), abs=1e-4)
     assert parts[2] == 0
+    image.eval("(define (block x layer) (add x (attention x layer)))")
+    parts = image.eval("(logit-attribution cases)")
+    assert parts[:-3].sum() == pytest.approx(image.eval("(gap)"), abs=1e-4)
 
 
 def test_attribution_agrees_with_plain(open_tiny):

@@ -41,9 +41,16 @@ def test_cases_read_the_same_however_they_were_saved(read_file, name, text):
     assert read_file(name, text) == CASES
 
 
-@pytest.mark.parametrize("text", ["a, b\nc", "a, b\nc\n", "\ufeffa, b\r\nc\r\n"])
+@pytest.mark.parametrize("text", ["a, b\né", "a, b\ne\u0301\n", "\ufeffa, b\r\né\r\n"])
 def test_text_reads_the_same_however_it_was_saved(read_file, text):
-    assert read_file("a.txt", text) == "a, b\nc"
+    assert read_file("a.txt", text) == "a, b\né"
+
+
+def test_a_no_break_space_is_kept_and_pointed_out(image, read_file):
+    notes = []
+    image.lisp.error = notes.append
+    assert read_file("a.txt", "a\nb\xa0c") == "a\nb\xa0c"
+    assert "line 2: a no-break space" in notes[0]
 
 
 @pytest.mark.parametrize(
@@ -56,6 +63,7 @@ def test_text_reads_the_same_however_it_was_saved(read_file, text):
         ("a.csv", 'prompt,right,wrong\n"a,b,c\nd,e,f\n', "row 2: check its double quotes"),
         ("a.csv", "prompt,right,wrong,Right\n", "two columns named right"),
         ("a.csv", "prompt,right,wrong\n", "has no cases"),
+        ("a.txt", "\n", "a.txt is empty"),
         ("a.csv", "text,good,bad\na,b,c\n", "needs a header row"),
         ("a.jsonl", '\n{"prompt": "a", "right": "b"}', "line 2: each line must be"),
         pytest.param("a.jsonl", "[" * 100_000, "line 1: each line must be", id="deep"),
