@@ -102,7 +102,11 @@ def sweep(options: Namespace, terminal: Terminal) -> None:
     image = _image(options, terminal)
     paths = [options.file] if options.csv is None else [options.file, options.csv]
     with interruptible(image):
-        terminal.show(image, image.call(image.lisp.originals["sweep-file"], *paths))
+        try:
+            terminal.show(image, image.call(image.lisp.originals["sweep-file"], *paths))
+        except LispError as error:  # a mistake in the file has no place in the library
+            error.frames = [frame for frame in error.frames if not frame.library]
+            raise
 
 
 def page(options: Namespace, terminal: Terminal) -> None:

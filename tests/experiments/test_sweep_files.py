@@ -106,5 +106,6 @@ def test_the_command_scores_cases_by_logit_difference_and_text_by_loss(
 @pytest.mark.parametrize("out", ["cases.csv", "out.txt", "missing/out.csv"])
 def test_the_command_overwrites_nothing_but_an_earlier_sweep(sweep, tmp_path, capsys, out):
     assert sweep("cases.csv", "--csv", out) == 1
-    assert out in capsys.readouterr().err
+    [message] = capsys.readouterr().err.splitlines()
+    assert out in message
     assert (tmp_path / "cases.csv").read_text() == CLEAN
