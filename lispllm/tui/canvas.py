@@ -1,8 +1,11 @@
 """A widget that shows a picture, drawn again for each width and theme."""
 
 from collections.abc import Callable
+from functools import lru_cache
+from itertools import groupby
 
 from rich.segment import Segment
+from rich.style import Style, StyleType
 from rich.text import Text
 from textual.geometry import Size
 from textual.strip import Strip
@@ -25,11 +28,22 @@ def draw(shown: Shown, width: int, dark: bool) -> Text:
 
 def strip_of(line: Text, widget: Widget, left: int = 0) -> Strip:
     """One line of text, as wide as the widget and on its background."""
-    if line.style:
-        line = Text.assemble(line)  # rich leaves out the style of a text that has no spans
-    base = widget.visual_style.rich_style
-    segments = Segment.apply_style(line.render(widget.app.console, end=""), base)
+    base, plain = widget.visual_style.rich_style, line.plain
+    # rich's own Text.render parses and merges styles anew for each span, which is most of a frame.
+    layers: list[tuple[StyleType, ...]] = [(line.style,)] * len(plain)
+    for start, end, style in line.spans:
+        layers[start:end] = [(*under, style) for under in layers[start:end]]
+    segments, start = [], 0
+    for styles, same in groupby(layers):
+        end = start + len(list(same))
+        segments.append(Segment(plain[start:end], _merged(base, styles)))
+        start = end
     return Strip(segments).crop_extend(left, left + widget.size.width, base)
+
+
+@lru_cache(maxsize=4096)
+def _merged(base: Style, styles: tuple[StyleType, ...]) -> Style:
+    return Style.chain(base, *(Style.parse(s) if isinstance(s, str) else s for s in styles))
 
 
 class Canvas(Widget):

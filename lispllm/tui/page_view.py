@@ -62,6 +62,10 @@ class PageView(View):
                 yield Action("^N", "layer 0", "next(1, 0)", id="layer")
                 yield Action("^T", "head 0", "next(0, 1)", id="head")
 
+    def follow_change(self) -> None:
+        """Redrawing the page takes longer than the first new tokens, so let them go first."""
+        self.set_timer(0.1, self.on_show) if self._loaded else self.on_show()
+
     def update_view(self) -> None:
         assert self.session.state
         listing, editor, run = self.session.state.listing, self.editor, self.bench.writer.live

@@ -34,8 +34,11 @@ class View(Pane):
     """One tab. It is mounted when first shown, and asks the image for nothing while hidden."""
 
     def on_mount(self) -> None:
-        for signal in (self.session.changed, self.bench.writer.finished):
-            signal.subscribe(self, lambda _: self.on_show(), immediate=True)
+        self.session.changed.subscribe(self, lambda _: self.follow_change(), immediate=True)
+        self.bench.writer.finished.subscribe(self, lambda _: self.on_show(), immediate=True)
+
+    def follow_change(self) -> None:
+        self.on_show()
 
     def on_show(self) -> None:
         if self.display and self.is_mounted and self.session.state:

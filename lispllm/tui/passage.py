@@ -31,6 +31,7 @@ class Passage(ScrollView, can_focus=True):
         self._tokens = [0]  # where each token starts in the text, and where the last one ends
         self._lines = [0]
         self._marks: list[int] = []
+        self._drawn: dict[int, Text] = {}
 
     def show(self, run: Run, context: int, parting: int | None) -> None:
         jump = run is not self._run or parting != self._parting
@@ -45,14 +46,23 @@ class Passage(ScrollView, can_focus=True):
         parted = None if self._parting is None else len(run.pieces) + self._parting
         self._extend(parted, inline=height < 8)  # too few lines to spend on line breaks
         self._wrap(width)
-        self.virtual_size = Size(0, max(height, len(self._lines)))
+        # A new height lays the whole screen out again, so a growing text takes a page at a time.
+        pages = math.ceil(len(self._lines) / max(height, 1))
+        self.virtual_size = Size(0, max(height, len(self._lines) if run.done else pages * height))
         if jump:
             line = bisect_right(self._lines, self._tokens[parted]) - 1 if parted else 0
             self.scroll_to(y=max(0, line - height // 2), animate=False, immediate=True, force=True)
-        self.refresh()
+        for row in range(self.scroll_offset.y, self.scroll_offset.y + height):
+            if self._drawn.get(row) != self._line(row):
+                self.refresh_line(row)
 
     def render_line(self, y: int) -> Strip:
-        row, line = y + self.scroll_offset.y, Text()
+        row = y + self.scroll_offset.y
+        self._drawn[row] = self._line(row)
+        return strip_of(self._drawn[row], self)
+
+    def _line(self, row: int) -> Text:
+        line = Text()
         if row < len(self._lines):
             start, end = [*self._lines[row : row + 2], len(self._text)][:2]
             line.append(self._text[start:end].rstrip("\n"))
@@ -63,7 +73,7 @@ class Passage(ScrollView, can_focus=True):
             for mark in self._marks:
                 if start <= mark < end:
                     line.stylize("bold not dim reverse", mark - start, mark - start + 1)
-        return strip_of(line, self)
+        return line
 
     @property
     def _forgotten(self) -> int:
