@@ -32,12 +32,6 @@
   (syntax-rules ()
     ((_ body ...) (call-unedited (lambda () body ...)))))
 
-;; (define-weight name value)
-;; Add a weight that training will change. The name always holds its latest value.
-(define-syntax define-weight
-  (syntax-rules ()
-    ((_ name value) (set-weight! 'name value))))
-
 ;; The model's surprise, in nats, at each token after the first, as a tensor.
 ;; The tokens must fit the context, and may be a batch.
 (define (surprises tokens)

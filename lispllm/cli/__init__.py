@@ -93,6 +93,14 @@ def parser() -> ArgumentParser:
     option("file", metavar="FILE", help="text, or CSV, TSV or JSON Lines of prompt, right, wrong")
     option("--csv", metavar="OUT", help="also write every head's value to this file")
 
+    option = command("train", commands.train)
+    option("corpus", metavar="CORPUS", help="a text file, or shakespeare or names")
+    option("--out", metavar="FILE", required=True, help="the image to save")
+    option("--recipe", metavar="NAME", help="quick (default), shakespeare, microgpt, compact or a file")
+    option("--steps", metavar="N", type=_count, help="in place of the recipe's number")
+    option("--resume", action="store_true", help="finish the stopped run that --out holds")
+    option("--keep-ablated", action="store_true", help="train with the image's heads ablated")
+
     option = command("page", commands.page)
     option("file", metavar="FILE", nargs="?", default="model.lisp", help="default: model.lisp")
     return top

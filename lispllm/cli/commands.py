@@ -3,9 +3,12 @@
 import sys
 from argparse import Namespace
 from pathlib import Path
+from typing import Any
 
 from lispllm.image import Image
-from lispllm.scheme import LispError, read_source
+from lispllm.image.image import page_for
+from lispllm.image.training import blank
+from lispllm.scheme import LispError, Symbol, read_source
 
 from .piped import evaluate_input
 from .terminal import Terminal, interruptible
@@ -107,6 +110,24 @@ def sweep(options: Namespace, terminal: Terminal) -> None:
         except LispError as error:  # a mistake in the file has no place in the library
             error.frames = [frame for frame in error.frames if not frame.library]
             raise
+
+
+def train(options: Namespace, terminal: Terminal) -> None:
+    """Train a model on a text file, and save it as an image. With --model, train its weights."""
+    settings: dict[str, Any] = {"out": options.out, "recipe": options.recipe, "steps": options.steps}
+    settings |= {"seed": options.seed, "keep-ablated": options.keep_ablated or None}
+    if options.resume:
+        image, settings["resume"] = _open(options, options.out), True
+    elif options.model:
+        image, settings["weights"] = _open(options, options.model), Symbol("open")
+    else:
+        image = Image(blank("new", "", False, 1, 1, 1, 1), plain=options.plain)
+        own = options.source and [(options.source, read_source(options.source))]
+        image.load_page(own or page_for("gpt2"))
+    given = [x for key, value in settings.items() if value is not None for x in (Symbol(key), value)]
+    with interruptible(terminal.attach(image)):
+        loss = image.call(image.lisp.originals["train"], options.corpus, *given)
+    terminal.write(f"held-out loss {loss:.4f}\n")
 
 
 def page(options: Namespace, terminal: Terminal) -> None:

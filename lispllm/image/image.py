@@ -33,6 +33,7 @@ from .batches import BatchBuiltins
 from .cases import Cases
 from .chance import Chance
 from .checks import OPTIONS, check_ablated, check_ids, check_option
+from .corpus import CorpusBuiltins
 from .display import Display
 from .history import History
 from .hy_bridge import HyBridge
@@ -49,6 +50,7 @@ from .storage import Storage, open_image
 from .streaming import Speech, Step, Stream
 from .tensors import OPERATORS, TensorBuiltins, arithmetic
 from .tracing import Tracing
+from .training import Training
 from .watch import Watch
 
 LIBRARY = [
@@ -59,6 +61,9 @@ LIBRARY = [
     "experiments/inspection.lisp",
     "experiments/patching.lisp",
     "experiments/attribution.lisp",
+    "training/weights.lisp",
+    "training/optimizers.lisp",
+    "training/loop.lisp",
 ]
 PAGES = {  # the files of lib/models/ that each architecture loads over model.lisp
     "llama": ["rotary", "llama"],
@@ -123,6 +128,8 @@ class Image:
             Results(self),
             Cases(self),
             Tracing(self),
+            CorpusBuiltins(self),
+            Training(self),
         ]
         for table in tables:
             lisp.register(table)

@@ -115,6 +115,12 @@ class Speech:
         self.image = image
 
     @builtin()
+    def continuation(self, text: str, count: int = 100) -> str:
+        """What say would write after the text, as a string."""
+        tokens = self.image.stream(text, count, lambda step: None)
+        return self.image.model.tokenizer.decode(tokens)
+
+    @builtin()
     def say(self, text: str, count: int = 100) -> None:
         """Stream the text and up to count more tokens, stopping at the end of a text."""
         image = self.image

@@ -17,6 +17,7 @@ Poll = Callable[[], None]
 Feeds = tuple[Feed, ...]
 
 CHUNK_ELEMENTS = 2**23  # a batch runs in chunks whose largest tensor is about 32 MB at most
+CHUNK_ROWS = 640  # enough for matrix products at full speed, and few enough to stay in the cache
 THREAD_ELEMENTS = 2**20  # with less work than this in all, a second thread costs more than it saves
 
 
@@ -71,7 +72,8 @@ class WholePlan(Plan):
         slot, count = self.lanes, values[self.lanes]
         threads = cores.available() if count * self.work > THREAD_ELEMENTS else 1
         threads = max(1, min(threads, count, count * self.rows // cores.ROWS_PER_THREAD))
-        rounds = math.ceil(count * self.largest / CHUNK_ELEMENTS / threads)
+        each = max(self.largest / CHUNK_ELEMENTS, self.rows / CHUNK_ROWS)
+        rounds = math.ceil(count * each / threads)
         pieces = min(count, rounds * threads)
         if pieces == 1:
             return self.once(values, poll)

@@ -1,0 +1,212 @@
+;;; Training: show the model some text, measure its surprise, find how each
+;;; weight bears on that, and move them all a little. Repeat.
+
+;; One step on a text or a batch of them. It gives the loss before the step,
+;; the new weights, and then the optimizer's new memory.
+(define (training-step tokens optimizer memory step fraction)
+  (let* ((w (all-weights))
+         (surprise (batch-mean (mean (surprises tokens))))
+         (g (gradient surprise w)))
+    (cons (item surprise) (detach (optimizer w g memory step fraction)))))
+
+;; The mean loss over every predicted token of a list of batches.
+(define (loss-over batches)
+  (let ((scored (map (lambda (texts) (flatten (unbatch (surprises texts)))) batches)))
+    (item (mean (concat scored)))))
+
+;; Train on a text file, or on "shakespeare" or "names", and give the loss on
+;; its last tenth, which is never trained on. Options go over the recipe's:
+;; (train "shakespeare" 'recipe 'quick 'steps 200 'out "mine.image")
+;; 'weights 'open trains the open weights; 'resume #t finishes a stopped run.
+(define (train corpus . options)
+  (let* ((given (%settings options))
+         (out (%lookup given 'out))
+         (text (read-corpus corpus)))
+    (when out (%check-image-destination out))
+    (when (and (pair? ablated) (not (%lookup given 'keep-ablated)))
+      (error "train: heads are ablated. Clear them, or give 'keep-ablated #t (--keep-ablated):"
+             ablated))
+    (apply %finish-run out
+           (%or-nothing
+            (lambda ()
+              (let* ((run (if (%lookup given 'resume)
+                              (%stopped-run text given)
+                              (%new-run corpus text given)))
+                     (parts (split-corpus text (%window run))))
+                (surprises (car (%batches run (second parts) 1))) ; a broken page fails here
+                (cons run parts)))))))
+
+;;; Settings are written as a list of names and values, and kept as pairs.
+
+(define %defaults
+  '((recipe . quick) (weights . new) (out . #f) (resume . #f) (keep-ablated . #f)
+    (seed . #f) (steps . 1000) (reports . 5)
+    (layers . 4) (heads . 4) (width . 128) (context . 64) (characters . "") (lines . #f)
+    (examples . windows) (batch . 16) (init . #f) (optimizer . #f) (schedule . #f)))
+
+(define (%settings options)
+  (cond ((null? options) '())
+        ((and (pair? options) (pair? (cdr options)) (assq (car options) %defaults))
+         (cons (cons (first options) (second options)) (%settings (cddr options))))
+        (else (error (format "train: expected a value after one of ~a, not" (map car %defaults))
+                     options))))
+
+(define (%lookup settings name)
+  (cdr (or (assq name settings) (assq name %defaults))))
+
+;; A run is all that decides the next step, but for the weights.
+(define-record-type %run
+  (%make-run settings checksum done memory losses held-out)
+  %run?
+  (settings %run-settings)
+  (checksum %run-checksum)              ; of the corpus
+  (done %run-done)                      ; how many steps
+  (memory %run-memory)                  ; the optimizer's
+  (losses %run-losses)                  ; each step's, newest first
+  (held-out %run-held-out))             ; (step . loss) pairs, newest first
+
+(define (%setting run name)
+  (%lookup (%run-settings run) name))
+
+(define (%window run)
+  (min ctx (%setting run 'context)))
+
+;; The loss at each step of the latest training, as a list.
+(define training-losses '())
+
+;; The latest run, as a list of a %run's fields, if it stopped early.
+(define %stopped #f)
+
+(define (%new-run corpus text given)
+  (let* ((new? (eq? (%lookup given 'weights) 'new))
+         (recipe (%settings (%load-recipe (%lookup given 'recipe) new?)))
+         (seed (or (%lookup given 'seed) (%lookup recipe 'seed) (random 1000000000)))
+         (run (%make-run `((seed . ,seed) ,@given ,@recipe) (%checksum text) 0 '() '() '())))
+    (define (setting name) (%setting run name))
+    (define (require name test wanted)
+      (unless (test (setting name))
+        (error (format "train: ~a must be ~a, not" name wanted) (setting name))))
+    (require 'weights (lambda (x) (memq x '(new open))) "'new or 'open")
+    (require 'examples (lambda (x) (memq x '(windows lines))) "'windows or 'lines")
+    (require 'reports (lambda (n) (and (exact-integer? n) (>= n 0))) "a whole number")
+    (for-each (lambda (name)
+                (require name (lambda (n) (and (exact-integer? n) (> n 0))) "1 or more"))
+              '(steps batch context))
+    (for-each (lambda (name) (require name procedure? "a procedure"))
+              '(init optimizer schedule))
+    (when new?
+      (new-model! corpus (string-append (setting 'characters) text) (setting 'lines)
+                  (setting 'layers) (setting 'heads) (setting 'width) (setting 'context))
+      (with-seed seed ((setting 'init)) (%init-added-weights!)))
+    run))
+
+(define (%stopped-run text given)
+  (unless %stopped
+    (error "train: there is no run to resume; the last one finished, or there was none"))
+  (let ((run (apply %make-run %stopped)))
+    (unless (equal? (%run-checksum run) (%checksum text))
+      (error "train: the stopped run was on another corpus, or this one has changed"))
+    (for-each (lambda (option)
+                (unless (or (memq (car option) '(out resume keep-ablated))
+                            (equal? (format "~a" (cdr option))
+                                    (format "~a" (%setting run (car option)))))
+                  (error (format "train: a resumed run keeps its ~a, which is" (car option))
+                         (%setting run (car option)))))
+              given)
+    run))
+
+;; A procedure from the number of steps done to the next step's text or batch.
+(define (%examples run corpus)
+  (let ((window (%window run)))
+    (if (eq? (%setting run 'examples) 'lines)
+        (let ((order (list->vector (shuffle (iota (document-count corpus))))))
+          (lambda (done)
+            (document corpus (vector-ref order (modulo done (vector-length order))) window)))
+        (lambda (done)
+          (random-windows corpus (%setting run 'batch) window)))))
+
+(define (%batches run corpus most)
+  ((if (eq? (%setting run 'examples) 'lines) all-documents all-windows)
+   corpus (%window run) most))
+
+;; Take the remaining steps. However that ends, the image is left with the last
+;; good weights and what it takes to go on from them.
+(define (%finish-run out start seen held-out)
+  (let ((steps (%setting start 'steps))
+        (reports (%setting start 'reports))
+        (seed (%setting start 'seed))
+        (optimizer (%setting start 'optimizer))
+        (schedule (%setting start 'schedule))
+        (now (cons start (all-weights))) ; a run and its weights, always changed together
+        (saved-at (current-second)))
+    (define (keep!)
+      (%keep! (car now) (cdr now) out)
+      (set! saved-at (current-second)))
+    (define (require-finite surprise good)
+      (unless (finite? surprise)
+        (set! now good)
+        (error (format "train: the loss became ~a. The weights of step ~a are kept; try a lower rate"
+                       surprise (%run-done (car good))))))
+    (define (take-steps example)
+      (let loop ((good now))            ; the latest weights whose loss was a number
+        (let* ((run (car now)) (done (%run-done run)) (step (+ done 1)))
+          ;; Each step has its own random numbers, so a resumed run draws the same.
+          (set-random-state! (list seed 0 (* step 1000000)))
+          (if (= done steps)
+              (let ((final (and (> reports 0) (loss-over (%batches run held-out #f)))))
+                (when final
+                  (require-finite final good)
+                  (%report (%with-held-out run final)))
+                final)
+              (let ((result (training-step (example done) optimizer (%run-memory run)
+                                           step (schedule done steps)))
+                    (before now))
+                (require-finite (first result) good)
+                (set-all-weights! (second result))
+                (set! now (cons (%after run result) (all-weights)))
+                (cond ((= step steps))
+                      ((> (quotient (* step reports) steps) (quotient (* done reports) steps))
+                       (let ((estimate (loss-over (%batches run held-out 4000))))
+                         (require-finite estimate before)
+                         (set! now (cons (%with-held-out (car now) estimate) (cdr now)))
+                         (%report (car now))))
+                      (else (progress "training" step steps (format "loss ~,3f" (first result)))))
+                (when (and out (> (current-second) (+ saved-at 60))) (keep!))
+                (loop before))))))
+    (dynamic-wind
+      (lambda () #f)
+      (lambda () (with-seed seed (take-steps (%examples start seen))))
+      keep!)))
+
+(define (%after run result)
+  (%make-run (%run-settings run) (%run-checksum run) (+ (%run-done run) 1) (cddr result)
+             (cons (first result) (%run-losses run)) (%run-held-out run)))
+
+(define (%with-held-out run estimate)
+  (%make-run (%run-settings run) (%run-checksum run) (%run-done run) (%run-memory run)
+             (%run-losses run) (cons (cons (%run-done run) estimate) (%run-held-out run))))
+
+;; Leave the image as of this run and these weights, and save it if asked to.
+(define (%keep! run weights out)
+  (set-all-weights! weights)
+  (%accept-weights!)
+  (set! training-losses (reverse (%run-losses run)))
+  (set! %stopped (and (< (%run-done run) (%setting run 'steps))
+                      (list (%run-settings run) (%run-checksum run) (%run-done run)
+                            (%run-memory run) (%run-losses run) (%run-held-out run))))
+  (when out (save-image out)))
+
+;; Show the curve so far, and what the model now writes.
+(define (%report run)
+  (let* ((done (%run-done run))
+         (held-out (reverse (%run-held-out run)))
+         (recent (take (%run-losses run) (min done 100)))
+         (prompt (if bos (list bos) (encode "\n"))))
+    (progress "training" done (%setting run 'steps)
+              (format "loss ~,3f  held-out ~,3f" (mean recent) (cdr (last held-out)))
+              (line-chart "loss"
+                          (list "training" (iota done 1) (reverse (%run-losses run)))
+                          (list "held-out" (map car held-out) (map cdr held-out)))
+              (if (%setting run 'lines)
+                  (string-join (list-tabulate 5 (lambda (i) (continuation "" ctx))) "\n")
+                  (decode (cdr (generate prompt (min 100 (- ctx 1)))))))))
