@@ -43,6 +43,7 @@ class Workbench(App[LispError]):
 
     TITLE = "lispllm"
     CSS_PATH = "workbench.tcss"
+    ESCAPE_TO_MINIMIZE = False
     AUTO_FOCUS = "ReplInput, .dialog Input, .dialog Button, .dialog Tree, .dialog"
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (150, "-wide")]  # noqa: RUF012
     VERTICAL_BREAKPOINTS = [(0, "-short"), (36, "-tall")]  # noqa: RUF012
@@ -52,8 +53,8 @@ class Workbench(App[LispError]):
             Binding(key, f"view('{name}')", show=False, priority=True)
             for name, key in VIEWS.items()
         ),
-        Binding("escape", "focus('input')", "REPL"),
-        Binding("ctrl+g", "prompt", "Prompt"),
+        Binding("escape", "repl", "REPL", priority=True),
+        Binding("ctrl+g", "prompt", "Prompt", priority=True),
         Binding("f8", "inspect", "Inspect", show=False),
         Binding("f9", "zoom", "Zoom"),
         Binding("ctrl+o", "open_model", "Model"),
@@ -138,7 +139,7 @@ class Workbench(App[LispError]):
         yield from super().get_system_commands(screen)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return len(self.screen_stack) < 2 or action not in ("view", "help")
+        return len(self.screen_stack) < 2 or action not in ("view", "help", "repl", "prompt")
 
     def open_model(self, name: str | None) -> None:
         def opened() -> None:
@@ -179,8 +180,14 @@ class Workbench(App[LispError]):
     def action_evaluate(self, source: str) -> None:
         self.session.evaluate(source)
 
+    def action_repl(self) -> None:
+        if self.screen.maximized is not self.repl:
+            self.screen.minimize()
+        self.screen.set_focus(self.repl.input)
+
     def action_prompt(self) -> None:
-        self.query_one("#prompt Input").focus()
+        self.screen.minimize()
+        self.screen.set_focus(self.query_one("#prompt Input"))
 
     def action_help(self) -> None:
         self.push_screen(Notice("Keys", help_text))
@@ -234,8 +241,14 @@ class Workbench(App[LispError]):
 
     def _ask(self, question: str, suggestion: str, procedure: str) -> None:
         def answered(answer: str | None) -> None:
-            if answer:
-                self.session.evaluate(f"({procedure} {literal(answer)})")
+            call = f"({procedure} {literal(answer or '')}"
+            if answer and procedure == "save-page" and os.path.exists(os.path.expanduser(answer)):
+                self.push_screen(
+                    Confirm(f"{answer} exists. Replace it?", "Replace"),
+                    lambda yes: self.session.evaluate(call + " #t)") if yes else None,
+                )
+            elif answer:
+                self.session.evaluate(call + ")")
 
         self.push_screen(Ask(question, suggestion), answered)
 

@@ -32,7 +32,8 @@ class AttentionMap(ScrollView, can_focus=True):
     def on_resize(self) -> None:
         count, longest = len(self._labels), widest(self._labels)
         self._margin = min(longest, 10) + 1
-        self._cell = max(1, min(4, (self.size.width - self._margin - 1) // max(count, 1)))
+        least = 2 if self.size.width >= 100 and count <= 128 else 1
+        self._cell = max(least, min(4, (self.size.width - self._margin - 1) // max(count, 1)))
         self._depth = max(1, min(longest - 1, 8, self.size.height // 4))  # labels read downwards
         self.virtual_size = Size(self._margin + count * self._cell, count + self._depth)
         self.refresh()

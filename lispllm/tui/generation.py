@@ -13,6 +13,7 @@ from lispllm.tui.runs import Run
 from lispllm.tui.state import State, from_field, to_field
 from lispllm.views import safe
 
+PATIENCE = 0.7  # seconds for which an old text may stand in for a new one
 CONTROLS = {
     "temperature": "temp",
     "sample-k": "top-k",
@@ -62,14 +63,27 @@ class Generation(Pane):
         if not state:
             return
         left, right = self.query(Column)
+        if self.bench.writer.behind:
+            live, unedited = Run(), None
         parting = live.parts_from(unedited) if unedited else None
         notes = state.conditions + [f"branched at {step}" for step in sorted(state.choices)]
         right.display = unedited is not None
-        left.show(" · ".join(notes) or "unedited model", live, state.config["context"], parting)
+        title = (
+            "no token yet…" if self.bench.writer.behind else " · ".join(notes) or "unedited model"
+        )
+        left.show(title, live, state.config["context"], parting)
         if unedited:
             right.show("unedited model", unedited, state.config["context"], parting)
 
     def _follow(self, state: State) -> None:
+        self.set_timer(
+            PATIENCE,
+            lambda: (
+                self._redraw(None)
+                if self.bench.writer.behind and state is self.session.state
+                else None
+            ),
+        )
         self.query_one("#prompt", Field).show(to_field(state.prompt))
         for name, label in CONTROLS.items():
             field = self.query_one(f"#{label}", Field)

@@ -31,6 +31,7 @@ class HeadsView(View):
         self.grid, self.map = HeadGrid(), AttentionMap()
         self.caption, self.key = Canvas(classes="caption"), Canvas(id="key")
         self.sweep: HeatMap | None = None
+        self._swept: object = None  # the model that the sweep was of
         self.grid.add_class("main")
 
     def compose(self) -> ComposeResult:
@@ -43,7 +44,7 @@ class HeadsView(View):
         yield self.key
         with Horizontal(classes="actions"):
             yield Action("Space", "Ablate", "ablate")
-            yield Action("s", "Sweep", "sweep", id="sweep")
+            yield Action("s", "Sweep", "sweep")
             yield Action("c", "Clear", 'app.evaluate("(set! ablated \'())")')
             yield Canvas(id="legend")
 
@@ -55,7 +56,7 @@ class HeadsView(View):
         state, grid = self.session.state, self.grid
         assert state
         grid.shape = shape = (state.config["layers"], state.config["heads"])
-        if self.sweep and self.sweep.values.shape != shape:
+        if self.sweep and (self.sweep.values.shape != shape or self._swept is not state.config):
             self.sweep = None
         grid.chosen, grid.ablated = self.bench.chosen, state.ablated
         grid.values = self.sweep.values if self.sweep else None
@@ -87,7 +88,7 @@ class HeadsView(View):
     def hear(self, news: object) -> None:
         """Any layers × heads result colours the grid, wherever it was asked for."""
         if isinstance(news, HeatMap) and (news.row_axis, news.column_axis) == ("layer", "head"):
-            self.sweep = news
+            self.sweep, self._swept = news, self.session.state and self.session.state.config
 
     def _show(self, title: str, tokens: list[bytes], weights: Array | None) -> None:
         self.caption.show(Text(title, "dim", no_wrap=True, overflow="ellipsis"))
@@ -111,7 +112,7 @@ class HeadsView(View):
             )
         about = Text(safe(" · ".join([self.sweep.title, *self.sweep.notes])), "dim")
         ranked = [Text(f"{name} {show_number(v, True)}") for name, v in self.sweep.ranking()]
-        return Text("\n").join([about, *flow(ranked, width)])
+        return Text("\n").join([about, *list(flow(ranked, width))[:1]])
 
 
 def _pattern(tokens: list[int], layer: int, head: int, image: Image) -> Array:

@@ -51,7 +51,8 @@ class View(Pane):
         """Note a result or some progress, even before being mounted."""
 
     def focus_view(self) -> None:
-        self.query_one(".main").focus()
+        """At once, so that keys typed ahead arrive here."""
+        self.screen.set_focus(self.query_one(".main"))
 
 
 class Action(Static):

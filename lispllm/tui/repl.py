@@ -9,6 +9,7 @@ from functools import partial
 from typing import ClassVar
 
 from rich.text import Text
+from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
@@ -116,6 +117,7 @@ class Repl(Pane):
 
     def on_mount(self) -> None:
         self.border_title = "REPL"
+        self.begin_capture_print()
         self.session.told.subscribe(self, self._add, immediate=True)
         self.session.progressed.subscribe(self, self._show_progress, immediate=True)
 
@@ -131,6 +133,13 @@ class Repl(Pane):
     def abandon(self) -> None:
         self.input.clear()
         self.call_after_refresh(self._hint, "Ctrl+Q quits")
+
+    def on_print(self, event: events.Print) -> None:
+        """Show what Python prints. A download's progress bar redraws itself after a return."""
+        if "\r" in event.text:
+            self._hint(event.text.rpartition("\r")[2].strip())
+        elif not event.stderr or event.text.replace("\x1b[A", "").strip():
+            self.transcript.write(event.text)
 
     def on_click(self) -> None:
         if not self.screen.get_selected_text():

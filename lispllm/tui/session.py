@@ -17,7 +17,6 @@ from textual.signal import Signal
 
 from lispllm import paths
 from lispllm.image import Image, Progress
-from lispllm.image.watch import Watcher
 from lispllm.scheme import Form, Interrupted, LispError, read, read_source
 from lispllm.scheme.errors import Exit
 from lispllm.tui.evaluator import Evaluator, Job, Rank
@@ -51,7 +50,6 @@ class Session:
         self.told: Signal[Echo | Printed | Picture | LispError | str] = Signal(app, "told")
         self.progressed: Signal[Progress | None] = Signal(app, "progressed")
         self._image: Image | None = None
-        self._standing: tuple[Watcher, ...] = ()  # the user's interventions, between evaluations
         self._printed: list[str] | None = None  # output that is on its way to the screen
         self._printing = threading.Lock()
         self._progress: Progress | None = None
@@ -195,7 +193,6 @@ class Session:
         try:
             if self._image:
                 self._image.lisp.cancel_interrupt()
-                self._standing = self._image.watch.watchers
                 state = State.of(self._image)
         finally:
             self._progress = None
@@ -218,7 +215,7 @@ class Session:
             history.mark, chance.before_choice = before, None
             lisp.output = lisp.error = lambda text: None
             display.on_picture, display.on_progress = lambda picture: None, lambda progress: None
-            with image.watch.only(*self._standing):
+            with image.watch.only():  # not the probes of a job that is paused
                 yield
         finally:
             lisp.restore(before)

@@ -45,7 +45,7 @@ class State:
             seed=lisp["*seed*"],
             length=lisp["*length*"],
             choices=dict(_pairs(lisp["*choices*"]) or []),
-            written={name: lisp.write(lisp[name], limit=12) for name in NUMBERS if name in lisp},
+            written={name: lisp.write(lisp[name], limit=30) for name in NUMBERS if name in lisp},
             names=sorted(lisp.names()),
         )
 

@@ -70,7 +70,7 @@ class StepView(View):
             self.on_show()
 
     def focus_view(self) -> None:
-        (self.calls.branches if self.has_class("-inside") else self.candidates).focus()
+        self.screen.set_focus(self.calls.branches if self.has_class("-inside") else self.candidates)
 
     def update_view(self) -> None:
         run, state = self.bench.writer.live, self.session.state

@@ -26,8 +26,13 @@ class Writer:
         self.grew: Signal[None] = Signal(session.app, "grew")
         self.finished: Signal[Run] = Signal(session.app, "finished")
         self._kept: tuple[object, Run] = (None, Run())  # the unedited text, and what it depends on
-        self._shown_for: State | None = None
+        self.shown_for: State | None = None  # what `live` was written from
         self._drawn_at = 0.0
+
+    @property
+    def behind(self) -> bool:
+        """Whether the image has changed since the text on show was begun."""
+        return not _alike(self.shown_for, self.session.state)
 
     def rewrite(self, state: State) -> None:
         """Start again. Even with no binding changed, a vector or a table may have been."""
@@ -36,12 +41,9 @@ class Writer:
         ask("comparison", partial(self._compare, state), rank=Rank.SPARE)
 
     def _write_live(self, state: State, image: Image) -> None:
-        run, old, shown = Run(seed=state.seed), self.live, self._shown_for
+        run, old = Run(seed=state.seed), self.live
         # A text that is likely to come out the same stays on the screen until it does not.
-        patient = shown is not None and (shown.version, shown.config) == (
-            state.version,
-            state.config,
-        )
+        patient = _alike(self.shown_for, state)
 
         def stepped() -> None:
             step = len(run.draws) - 1
@@ -61,20 +63,21 @@ class Writer:
         self.session.post(self.finished.publish, run)
 
     def _show(self, run: Run, state: State, image: Image) -> None:
-        key = (image.page, state.prompt, state.written)
+        key = (image.page, state.prompt, state.seed, state.written)
         if self._kept[0] != key:
             self._kept = key, Run(seed=state.seed)
         if run.done and not run.error and not (state.conditions or state.choices):
             self._kept = key, run
-        self.live, self._shown_for = run, state
+        self.live, self.shown_for = run, state
         self.unedited = self._kept[1] if state.conditions or state.choices else None
         self._drawn_at = 0.0
         self._redraw()
 
     def _compare(self, state: State, image: Image) -> None:
-        if state is not self._shown_for:
+        if state is not self.shown_for:
             return
-        self.live.loss = None if self.live.error else _loss(image)
+        passage = image.lisp["*passage*"]
+        self.live.loss = None if self.live.error else _loss(image, passage)
         if run := self.unedited:
             with image.unedited() if state.conditions else nullcontext():
                 try:
@@ -83,7 +86,7 @@ class Writer:
                         run.write(image, state.prompt, state.length, {}, self._redraw)
                 except LispError as error:
                     run.fail(error)
-                run.done, run.loss = True, _loss(image)
+                run.done, run.loss = True, _loss(image, passage)
 
     def _redraw(self) -> None:
         if (now := time.monotonic()) - self._drawn_at > FRAME:
@@ -91,7 +94,13 @@ class Writer:
             self.session.post(self.grew.publish, None)
 
 
-def _loss(image: Image) -> float | None:
+def _alike(one: State | None, other: State | None) -> bool:
+    return bool(one and other and one.version == other.version and one.config is other.config)
+
+
+def _loss(image: Image, passage: object) -> float | None:
     """None if the definitions as they stand cannot score the passage."""
-    loss = image.evaluate("(guard (failure (#t #f)) (loss *passage*))")
+    loss = image.call(
+        image.evaluate("(lambda (text) (guard (failure (#t #f)) (loss text)))"), passage
+    )
     return loss if isinstance(loss, float) else None
