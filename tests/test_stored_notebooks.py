@@ -38,4 +38,6 @@ def test_a_notebook_runs_and_its_assertions_hold(path, tmp_path, monkeypatch):
     notebook = nbformat.read(path, as_version=4)
     answering = [bool(cell.outputs) for cell in code_cells(notebook)]
     NotebookClient(notebook, timeout=900, resources={"metadata": {"path": tmp_path}}).execute()
-    assert all(cell.outputs for cell, due in zip(code_cells(notebook), answering, strict=True) if due)
+    assert all(
+        cell.outputs for cell, due in zip(code_cells(notebook), answering, strict=True) if due
+    )

@@ -60,9 +60,8 @@
 (define (resampled-from references)
   (%aligned-ablation "resampled" (shuffle (%references references))
                      (lambda (texts size)
-                       (let ((drawn (list->vector texts)))
-                         (list-tabulate size (lambda (i)
-                                               (vector-ref drawn (modulo i (vector-length drawn)))))))
+                       (let ((rounds (+ (quotient size (length texts)) 1)))
+                         (take (apply append (make-list rounds texts)) size)))
                      (lambda (x) (if (= (batch-size x) 1) (batch-mean x) x))))
 
 ;; An ablation that lines references up with the prompt, row by row. They are
@@ -85,7 +84,7 @@
         (longer (filter (lambda (text) (> (length text) n)) texts)))
     (cond ((pair? exact) exact)
           ((pair? longer) (map (lambda (text) (take text n)) longer))
-          (else (error (format "the model is reading ~a tokens, and no reference is that long" n))))))
+          (else (error (format "the model reads ~a tokens, and no reference is that long" n))))))
 
 (define (%references texts)
   (unless (and (list? texts) (pair? texts))

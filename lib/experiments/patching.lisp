@@ -62,9 +62,9 @@
                       groups)))
        (head-map (format "change when each head's paths to ~s are patched" receivers)
                  (lambda (sender)
-                   (- (%total groups
-                              (lambda (group) (%score group metric ((cdr (assq group runs)) sender))))
-                      baseline)))))))
+                   (define (score group)
+                     (%score group metric ((cdr (assq group runs)) sender)))
+                   (- (%total groups score) baseline)))))))
 
 ;; A procedure from a sender to the logits. Later heads are held at their own
 ;; values, so the patch reaches the receivers only by the stream and the MLPs.
@@ -72,9 +72,10 @@
   (let ((own-at (%recorded '(head) (%group-prompts group)))
         (source-at (%recorded '(head) (%group-others group))))
     (lambda (sender)
+      (define (hold x)
+        (if (> (car (probe-place)) (car sender)) (own-at (probe-place)) x))
       (define (held-run)
-        (with-replaced 'head
-                       (lambda (x) (if (> (car (probe-place)) (car sender)) (own-at (probe-place)) x))
+        (with-replaced 'head hold
           (%run-patched group `(head id ,sender ,@(%only-at options)) source-at)))
       (if (eq? receivers 'logits)
           (held-run)

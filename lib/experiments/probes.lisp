@@ -15,7 +15,7 @@
 (define (%only-value point found)
   (if (null? (cdr found))
       (car found)
-      (error (format "capture: ~s came up ~a times. Select a layer, head or step, or use capture-all"
+      (error (format "capture: ~s came up ~a times. Add selectors, or use capture-all"
                      point (length found)))))
 
 ;; (capture-all point body ...)

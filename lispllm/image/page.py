@@ -69,9 +69,9 @@ def _full(cell: Any) -> bool:
 
 
 def users_of(lisp: Interpreter, name: str) -> list[str]:
-    """The definitions of the page and the library that refer to a name."""
+    """The definitions of the page, and then of the library, that refer to a name."""
     page = lisp[PAGE].names
-    return [
+    users = [
         user
         for user, binding in lisp.bindings.items()
         if user != name
@@ -80,6 +80,7 @@ def users_of(lisp: Interpreter, name: str) -> list[str]:
         and name in binding.unit.form.text  # quicker than expanding the whole library
         and name in lisp.definition(user).references
     ]
+    return sorted(users, key=lambda user: (user not in page, user.startswith("%")))
 
 
 def has_bias(model: Model, accessor: str) -> bool:
