@@ -39,7 +39,7 @@
 ;;; Settings are written as a list of names and values, and kept as pairs.
 
 (define %defaults
-  '((recipe . quick) (weights . new) (out . #f) (resume . #f) (keep-ablated . #f)
+  '((recipe . #f) (weights . new) (out . #f) (resume . #f) (keep-ablated . #f)
     (seed . #f) (steps . 1000) (reports . 5)
     (layers . 4) (heads . 4) (width . 128) (context . 64) (characters . "") (lines . #f)
     (examples . windows) (batch . 16) (init . #f) (optimizer . #f) (schedule . #f)))
@@ -74,14 +74,17 @@
 ;; The loss at each step of the latest training, as a list.
 (define training-losses '())
 
-;; The latest run, as a list of a %run's fields, if it stopped early.
+;; The latest run, if it stopped early, as a list of its fields. Saved images
+;; hold this, so the fields must keep their order.
 (define %stopped #f)
 
 (define (%new-run corpus text given)
-  (let* ((new? (eq? (%lookup given 'weights) 'new))
-         (recipe (%settings (%load-recipe (%lookup given 'recipe) new?)))
+  (let* ((open? (eq? (%lookup given 'weights) 'open))
+         (name (or (%lookup given 'recipe) (if open? 'fine-tune 'quick)))
+         (recipe (%settings (%load-recipe name (not open?))))
          (seed (or (%lookup given 'seed) (%lookup recipe 'seed) (random 1000000000)))
-         (run (%make-run `((seed . ,seed) ,@given ,@recipe) (%checksum text) 0 '() '() '())))
+         (run (%make-run `((seed . ,seed) (recipe . ,name) ,@given ,@recipe)
+                         (%checksum text) 0 '() '() '())))
     (define (setting name) (%setting run name))
     (define (require name test wanted)
       (unless (test (setting name))
@@ -93,8 +96,9 @@
                 (require name (lambda (n) (and (exact-integer? n) (> n 0))) "1 or more"))
               '(steps batch context))
     (for-each (lambda (name) (require name procedure? "a procedure"))
-              '(init optimizer schedule))
-    (when new?
+              '(optimizer schedule))
+    (when (eq? (setting 'weights) 'new)
+      (require 'init procedure? "a procedure")
       (new-model! corpus (string-append (setting 'characters) text) (setting 'lines)
                   (setting 'layers) (setting 'heads) (setting 'width) (setting 'context))
       (with-seed seed ((setting 'init)) (%init-added-weights!)))
@@ -176,7 +180,12 @@
     (dynamic-wind
       (lambda () #f)
       (lambda () (with-seed seed (take-steps (%examples start seen))))
-      keep!)))
+      (lambda ()
+        (keep!)
+        (when %stopped
+          (display (format "; stopped after step ~a, which is kept; 'resume #t or --resume goes on\n"
+                           (%run-done (car now)))
+                   (current-error-port)))))))
 
 (define (%after run result)
   (%make-run (%run-settings run) (%run-checksum run) (+ (%run-done run) 1) (cddr result)

@@ -96,7 +96,9 @@ def parser() -> ArgumentParser:
     option = command("train", commands.train)
     option("corpus", metavar="CORPUS", help="a text file, or shakespeare or names")
     option("--out", metavar="FILE", required=True, help="the image to save")
-    option("--recipe", metavar="NAME", help="quick (default), shakespeare, microgpt, compact or a file")
+    option(
+        "--recipe", metavar="NAME", help="quick (default), shakespeare, microgpt, compact or a file"
+    )
     option("--steps", metavar="N", type=_count, help="in place of the recipe's number")
     option("--resume", action="store_true", help="finish the stopped run that --out holds")
     option("--keep-ablated", action="store_true", help="train with the image's heads ablated")

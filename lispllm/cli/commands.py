@@ -114,7 +114,11 @@ def sweep(options: Namespace, terminal: Terminal) -> None:
 
 def train(options: Namespace, terminal: Terminal) -> None:
     """Train a model on a text file, and save it as an image. With --model, train its weights."""
-    settings: dict[str, Any] = {"out": options.out, "recipe": options.recipe, "steps": options.steps}
+    settings: dict[str, Any] = {
+        "out": options.out,
+        "recipe": options.recipe,
+        "steps": options.steps,
+    }
     settings |= {"seed": options.seed, "keep-ablated": options.keep_ablated or None}
     if options.resume:
         image, settings["resume"] = _open(options, options.out), True
@@ -124,7 +128,9 @@ def train(options: Namespace, terminal: Terminal) -> None:
         image = Image(blank("new", "", False, 1, 1, 1, 1), plain=options.plain)
         own = options.source and [(options.source, read_source(options.source))]
         image.load_page(own or page_for("gpt2"))
-    given = [x for key, value in settings.items() if value is not None for x in (Symbol(key), value)]
+    given = [
+        x for key, value in settings.items() if value is not None for x in (Symbol(key), value)
+    ]
     with interruptible(terminal.attach(image)):
         loss = image.call(image.lisp.originals["train"], options.corpus, *given)
     terminal.write(f"held-out loss {loss:.4f}\n")

@@ -21,7 +21,9 @@ if TYPE_CHECKING:
     from .image import Image
 
 
-def blank(name: str, text: str, lines: bool, layers: int, heads: int, width: int, context: int) -> Checkpoint:
+def blank(
+    name: str, text: str, lines: bool, layers: int, heads: int, width: int, context: int
+) -> Checkpoint:
     """A model of the text's characters, with no weights yet."""
     if min(layers, heads, width, context) < 1 or width % heads or max(layers, heads) > 1024:
         raise LispError(
@@ -44,7 +46,9 @@ class Training:
         self, name: str, text: str, lines: bool, layers: int, heads: int, width: int, context: int
     ) -> None:
         """Begin a model of the text's characters. set-weight! then gives it its weights."""
-        self.image.install(Model(blank(Path(name).stem, text, lines, layers, heads, width, context)))
+        self.image.install(
+            Model(blank(Path(name).stem, text, lines, layers, heads, width, context))
+        )
 
     @builtin("%accept-weights!")
     def accept_weights(self) -> None:
@@ -62,7 +66,9 @@ class Training:
         shipped = {path.stem: path for path in sorted((paths.LIB / "recipes").glob("*.lisp"))}
         name = str(recipe)
         if name not in shipped and not Path(name).is_file():
-            raise LispError(f"there is no recipe {name}; give a file, or one of {', '.join(shipped)}")
+            raise LispError(
+                f"there is no recipe {name}; give a file, or one of {', '.join(shipped)}"
+            )
         filename = f"lib/recipes/{name}.lisp" if name in shipped else name
         text = read_source(shipped.get(name, name))
         forms = read(text, filename)
@@ -83,7 +89,9 @@ class Training:
                 own = {form.defines for form in read(*extras[0][::-1])}
                 for name in set(unused) - own:
                     self.lisp.bind(name, None)
-                image.accept(image.page.sources, tuple(n for n in image.page.names if n in self.lisp))
+                image.accept(
+                    image.page.sources, tuple(n for n in image.page.names if n in self.lisp)
+                )
 
     @builtin("%or-nothing")
     def or_nothing(self, thunk: Procedure) -> Any:
@@ -105,9 +113,14 @@ class Training:
         """A picture of curves, each a list of a name, its xs and its ys."""
         try:
             curves = {
-                str(name): (np.array(from_lisp_list(xs), float), np.array(from_lisp_list(ys), float))
+                str(name): (
+                    np.array(from_lisp_list(xs), float),
+                    np.array(from_lisp_list(ys), float),
+                )
                 for name, xs, ys in series
             }
             return Curve(curves, title=title)
         except (ValueError, TypeError):
-            raise LispError("line-chart: each curve is a name, a list of xs and as many ys") from None
+            raise LispError(
+                "line-chart: each curve is a name, a list of xs and as many ys"
+            ) from None
