@@ -37,7 +37,8 @@ SCHEME = {
         """(begin
              (define (my-map f l) (if (null? l) '() (cons (f (car l)) (my-map f (cdr l)))))
              (define (upto n) (if (= n 0) '() (cons n (upto (- n 1)))))
-             (define (again n l) (if (= n 0) l (again (- n 1) (my-map (lambda (x) (+ x 1)) l)))))""",
+             (define (again n l)
+               (if (= n 0) l (again (- n 1) (my-map (lambda (x) (+ x 1)) l)))))""",
         "(car (again 200 (upto 200)))",
         400,
     ),

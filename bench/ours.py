@@ -3,6 +3,7 @@
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from functools import partial
 from itertools import pairwise
@@ -86,6 +87,31 @@ def head_patching() -> float:
     image["cases"], image["others"] = cases(), [case[0] for case in cases(swapped=True)]
     image.eval("(mean-logit-diff cases)")
     return timed(lambda: image.eval("(patch-heads cases others)"))
+
+
+def training_step() -> float:
+    """nanoGPT's shape and optimizer, through `train`, from one report of progress to the next."""
+    image = opened("shakespeare")
+    times: list[float] = []
+    image.display.on_progress = lambda report: times.append(time.perf_counter())
+    image.eval("""(train "shakespeare" 'layers 4 'width 128 'context 64 'batch 12 'steps 125
+                         'reports 0 'init (lambda () (init-gpt! 0.02))
+                         'optimizer (clipped 1.0 (adamw 1e-3 0.9 0.99 0.1)))""")
+    return min(b - a for a, b in pairwise(times[::30])) / 30
+
+
+def time_to_loss() -> tuple[float, str]:
+    """The whole command, with its start, evaluations, samples and saving."""
+    with tempfile.TemporaryDirectory() as folder:
+        command = [*COMMAND, "train", "shakespeare", "--out", f"{folder}/quick.image"]
+        start = time.perf_counter()
+        output = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+        return time.perf_counter() - start, f"loss {float(output.split()[-1]):.3f}"
+
+
+def microgpt(recipe: str = "microgpt") -> float:
+    image = opened("shakespeare")
+    return best(partial(image.eval, f"(train \"names\" 'recipe '{recipe} 'reports 0)"), 3)
 
 
 def scheme() -> float:

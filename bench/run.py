@@ -56,10 +56,12 @@ JOBS = {
     "Bundled model, a sweep": ("ours.bundled_sweep()", {}),
     "Head patching, 8 prompts": ("ours.head_patching()", {LENS: "hub_peers.lens_each_head(True)"}),
     **{
-        f"{name}, {n} tokens": (f"ours.on_new_tokens({source!r}, {n})", {LENS: f"{peer}({n})"})
+        f"{name}, {n} tokens": (
+            f"ours.on_new_tokens({source!r}, {n})", {LENS: f"hub_peers.{peer}({n})"}
+        )
         for name, source, peer in [
-            ("All attention patterns", "(capture-all 'weights (gpt tokens))", "hub_peers.lens_patterns"),
-            ("Logit lens", "(logit-lens tokens)", "hub_peers.lens_logit_lens"),
+            ("All attention patterns", "(capture-all 'weights (gpt tokens))", "lens_patterns"),
+            ("Logit lens", "(logit-lens tokens)", "lens_logit_lens"),
         ]
         for n in (14, 256)
     },
@@ -68,7 +70,7 @@ JOBS = {
     "A training step at nanoGPT's CPU shape": same_name("training_step()"),
     "Time to loss 1.88": same_name("time_to_loss()"),
     "microGPT, 1,000 steps": same_name("microgpt()"),
-    "The compact GPT, 1,000 steps": ("ours.microgpt('compact')", {"PyTorch": "torch_peers.microgpt()"}),
+    "The compact GPT, 1,000 steps": same_name("microgpt('compact')"),
     "Five Scheme programs": ("ours.scheme()", {"Calysto": "hub_peers.calysto_scheme()"}),
     "Limit: reading GPT-2's weights once": ("limits.read_weights()", {}),
     "Limit: 100 GFLOP of matrix products": ("limits.multiply()", {}),
@@ -77,7 +79,8 @@ JOBS = {
 MEASURE = """
 import json, resource, sys, {module}
 result = {call}
-peak = max(resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+everyone = resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN
+peak = max(resource.getrusage(who).ru_maxrss for who in everyone)
 print(json.dumps([*(result if type(result) is tuple else (result, "")), peak]))
 """
 

@@ -131,18 +131,39 @@ def time_to_loss() -> tuple[float, str]:
         return seconds, f"loss {model.loss(held_out.unfold(0, 65, 64)):.3f}"
 
 
-def microgpt() -> float:
-    text = read_corpus("names")
-    tokenizer, names = CharacterTokenizer.of_text(text, True), text.split()
+class Compact(GPT):
+    def __init__(self) -> None:
+        super().__init__(1, 4, 16, 0, 27, micro=True)
+        self.biases = nn.ParameterList([torch.zeros(size) for size in (64, 16, 27)])
+
+    def forward(self, ids: Any) -> Any:
+        (qkv, out, up, down), (b_up, b_down, b_out) = self.layers[0], self.biases
+        x = F.embedding(ids, self.tokens)
+        q, k, v = F.linear(self.norm(x, 0), qkv).view(1, -1, 3, 4, 4).permute(2, 0, 3, 1, 4)
+        mixed = F.scaled_dot_product_attention(q, k, v, is_causal=True)
+        x = x + F.linear(mixed.transpose(1, 2).reshape(1, -1, 16), out)
+        x = x + F.linear(F.relu(F.linear(self.norm(x, 0), up, b_up)), down, b_down)
+        return F.linear(self.norm(x, 0), self.out, b_out)
+
+
+def microgpt(recipe: str = "microgpt") -> float:
+    """From the text of the corpus to trained weights."""
+    text, compact = read_corpus("names"), recipe == "compact"
 
     def train() -> None:
-        model = GPT(1, 4, 16, 16, 27, micro=True)
-        assert sum(p.numel() for p in model.parameters()) == 4192
-        optimizer = torch.optim.Adam(model.parameters(), betas=(0.85, 0.99), fused=True)
-        for n, name in enumerate(random.sample(names, 1000)):
+        model = Compact() if compact else GPT(1, 4, 16, 16, 27, micro=True)
+        assert sum(p.numel() for p in model.parameters()) == (4043 if compact else 4192)
+        weights = [p for p in model.parameters() if p.numel()]
+        optimizer = torch.optim.Adam(weights, betas=(0.85, 0.99), fused=True)
+        if compact:
+            examples = [text[i : i + 17] for i in random.sample(range(len(text) - 17), 1000)]
+        else:
+            examples = [f"\n{name}\n" for name in random.sample(text.split(), 1000)]
+        number = {character: i for i, character in enumerate(sorted(set(text)))}
+        for n, example in enumerate(examples):
             optimizer.param_groups[0]["lr"] = 0.01 * (1 - n / 1000)
             optimizer.zero_grad()
-            model.loss(torch.tensor([tokenizer.encode(f"\n{name}\n")])).backward()
+            model.loss(torch.tensor([[number[character] for character in example]])).backward()
             optimizer.step()
 
     return on_best_threads(lambda: best(train, 3))

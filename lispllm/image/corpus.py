@@ -58,9 +58,9 @@ class CorpusBuiltins:
         parts = ["\n" * (boundary is not None) + part for part in (text[:cut], text[cut:])]
         seen, held_out = map(tokenizer.encode_array, parts)
         if len(seen) <= window or len(held_out) < 2:
-            needed = max(20, math.ceil((window + 2) / 0.9))
+            count, needed = len(tokenizer.encode(text)), max(20, math.ceil((window + 2) / 0.9))
             raise LispError(
-                f"the corpus is too short: it has {len(tokenizer.encode_array(text)):,} tokens, and "
+                f"the corpus is too short: it has {count:,} tokens, and "
                 f"needs at least {needed:,}{' in several lines' * (boundary is not None)}, "
                 f"so that its first nine tenths fill a window of {window}"
             )
@@ -77,7 +77,7 @@ class CorpusBuiltins:
 
     @builtin()
     def all_windows(self, corpus: Corpus, window: int, most: int | bool = False) -> Any:
-        """A list of batches that predict every token but the first once, or about `most` of them."""
+        """A list of batches that predict each token after the first, or about `most` of them."""
         tokens = corpus.tokens
         if window < 1:
             raise ArgumentError("the window must be 1 or more, got", window)

@@ -1,4 +1,4 @@
-"""What the training loop in lib/training/ cannot do for itself: begin a model, and load a recipe."""
+"""What lib/training/ cannot do for itself, such as begin a model and load a recipe."""
 
 from __future__ import annotations
 

@@ -111,7 +111,7 @@ class StepwisePlan(Plan):
         # A window that has slid takes over its own memory. Another text leaves it for its owner.
         if best is None or (2 * rows < best.rows - 2 and best.rows != count):
             rows, best = 0, Memory(self, settings)
-        self.memories[:] = [m for m in self.memories if m is not best][1 - MAX_MEMORIES :] + [best]
+        self.memories[:] = [*[m for m in self.memories if m is not best][1 - MAX_MEMORIES :], best]
         best.rows = rows  # first, so that an interrupt leaves no row claimed that is not right
         best.settings, best.sequences = settings, sequences
         return best
