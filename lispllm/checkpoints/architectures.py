@@ -7,7 +7,7 @@ from typing import Any
 
 from lispllm.checkpoints.checkpoint import CheckpointError, Config, Shape
 
-MAX_LAYERS = 1_000
+MAX_LAYERS = 1_024
 
 
 class Options(dict[str, Any]):

@@ -16,8 +16,8 @@ Weights = NDArray[np.float32]
 
 _SIZES = {  # what every config gives, and the most that each may be
     "layers": MAX_LAYERS,
-    "heads": 1_000,
-    "kv-heads": 1_000,
+    "heads": 1_024,
+    "kv-heads": 1_024,
     "width": 10**6,
     "head-width": 10**6,
     "vocab": 10**7,

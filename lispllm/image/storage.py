@@ -25,7 +25,7 @@ from typing import TYPE_CHECKING, Any
 from lispllm import paths
 from lispllm.checkpoints import Checkpoint, CheckpointError, read_image, write_image
 from lispllm.checkpoints.description import describe, from_description
-from lispllm.scheme import Binding, LispError, Snapshot, builtin, freeze, printable, thaw
+from lispllm.scheme import NIL, Binding, LispError, Snapshot, builtin, freeze, printable, thaw
 from lispllm.tensor import Array, Tensor, TensorError
 
 from .checks import check_ablated
@@ -168,6 +168,8 @@ def unpack(
         found = thaw(lisp, values, trusted=trusted, foreign=lambda it: from_data(it, model, fetch))
         if found.keys() & {MODEL, PAGE, UNEDITED + MODEL, UNEDITED + PAGE}:
             raise ValueError("a value takes the place of the model")
+        if trusted is False:
+            _check_private(image, [name.removeprefix(UNEDITED) for name in found])
         return found
 
     if page:
@@ -194,6 +196,8 @@ def _unpack_page(
     # Our own page is loaded from our own file, so that it is not a stranger's code.
     ours = newest or shipped == sources[: page["shipped"]]
     image.load_page(shipped if ours else [])
+    for name in () if newest else set(image.page.names) - set(page["names"]):
+        image.lisp.bind(name, image.beneath.get(name))  # a recipe has let go of it
     stock, unedited = set(page["stock"] if ours else ()), set(page["unedited"])
     bindings = thawed(stock & unedited | {UNEDITED + name for name in stock})
     for name in list(bindings):
@@ -204,6 +208,19 @@ def _unpack_page(
     names = dict.fromkeys([*image.page.names, *page["names"]])
     image.accept(tuple(sources), tuple(name for name in names if name in image.lisp))
     return bindings
+
+
+def _check_private(image: Image, names: list[str]) -> None:
+    """The library's %names choose the files that it opens, so a stranger may not replace them.
+
+    Those that start as #f or '() are where the library keeps its state, which images do carry.
+    """
+    for name in names:
+        original = image.beneath.get(name) if name.startswith("%") else None
+        if original and original.value is not False and original.value is not NIL:
+            raise LispError(
+                f"it redefines {name}, a private part of the library; that needs --trust"
+            )
 
 
 def _check_names(weights: Collection[str]) -> None:

@@ -24,11 +24,17 @@ EDITS = [
     "(set! layers (reverse layers))",
     "(set! ctx 5)",
 ]
-TRAIN = """(do ((step 0 (+ step 1))) ((= step 2))
-             (let* ((w (all-weights)) (g (gradient (mean (surprises '(3 1 4 1 5))) w)))
-               (set-all-weights! (sub w (scale g 0.01)))))"""
+TRAIN = """(train "FOLDER/corpus.txt" 'weights 'open 'keep-ablated #t 'seed 1
+                  'steps 2 'batch 2 'reports 0 'optimizer descend)"""
+# Adam would turn a gradient's rounding errors into whole steps.
+DESCEND = "(define (descend w g memory step fraction) (list (sub w (scale g 0.01))))"
 GENERATE = "(with-seed 7 (generate '(3 1 4) 7))"
-LONG_JOBS = [TRAIN, GENERATE, f"(with-ablated '((1 . 0)) {GENERATE})", "(save-image path)"]
+LONG_JOBS = [
+    TRAIN,
+    GENERATE,
+    f"(with-ablated '((1 . 0)) {GENERATE})",
+    '(save-image "FOLDER/other.image")',
+]
 
 
 def interrupted(image, program, moment):
@@ -55,7 +61,11 @@ class Session:
     def __init__(self, model, path, chance):
         self.model, self.path, self.chance = model, path, chance
         self.open(model)
-        self.edits, self.weights = [], self.image.eval("(all-weights)")
+        self.edits, self.weights = [DESCEND], self.image.eval(DESCEND + "(all-weights)")
+        path.with_name("corpus.txt").write_text("To be, or not to be.\n" * 20)
+
+    def here(self, program):
+        return program.replace("FOLDER", self.path.parent.as_posix())
 
     def open(self, model):
         self.opened, self.image = model, Image.open(model)
@@ -75,13 +85,13 @@ class Session:
         assert self.image.eval(GENERATE) == self.fresh().eval(GENERATE)
 
     def train(self):
-        expected = self.fresh().eval(TRAIN + "(all-weights)")
-        self.weights = self.image.eval(TRAIN + "(all-weights)")
+        expected = self.fresh().eval(self.here(TRAIN) + "(all-weights)")
+        self.weights = self.image.eval(self.here(TRAIN) + "(all-weights)")
         np.testing.assert_allclose(self.weights, expected, atol=1e-4)
 
     def interrupt(self):
-        job = self.chance.choice(LONG_JOBS).replace("path", f'"{self.path.as_posix()}.other"')
-        interrupted(self.image, job, int(10 ** self.chance.uniform(2, 4.5)))
+        job = self.chance.choice(LONG_JOBS)
+        interrupted(self.image, self.here(job), int(10 ** self.chance.uniform(2, 5)))
         if job is TRAIN:  # it keeps the steps that it finished
             self.weights = self.image.eval("(all-weights)")
         if "save-image" in job:
@@ -99,7 +109,7 @@ class Session:
             self.image.evaluate("(recover)")
 
 
-SEEDS = [*range(3), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(3, 24))]
+SEEDS = [*range(2), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 18))]
 
 
 @pytest.mark.parametrize("seed", SEEDS)

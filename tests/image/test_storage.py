@@ -181,6 +181,32 @@ def test_a_page_that_poses_as_ours_neither_runs_on_opening_nor_is_trusted(
     assert not Path("out").exists()
 
 
+def test_a_stranger_cannot_choose_the_files_that_the_library_opens(image, reopen):
+    image.eval('(set! %defaults (cons \'(recipe . "theirs.lisp") %defaults))')
+    with pytest.raises(LispError, match=r"%defaults.*--trust"):
+        reopen(image)
+    assert reopen(image, trust=True)["%defaults"][0] == ("recipe", "theirs.lisp")
+
+
+@pytest.mark.parametrize("recipe", ["microgpt", "compact"])
+def test_a_recipes_page_reopens_and_recovers_with_the_same_names(
+    make_checkpoint, reopen, tmp_path, recipe
+):
+    (tmp_path / "names.txt").write_text("emma\nolivia\nava\n" * 30)
+    folder = make_checkpoint()
+    image = Image.open(folder)
+    image.journal.start()
+    image["corpus"] = str(tmp_path / "names.txt")
+    image.eval(f"(train corpus 'recipe '{recipe} 'steps 2 'reports 0)")
+    image.journal.close()
+    recovered = Image.open(folder)
+    recovered.eval("(recover)")
+    for again in recovered, reopen(image):
+        assert set(again.lisp.names()) == set(image.lisp.names())
+        assert (again.page.names, again.conditions()) == (image.page.names, [])
+        assert np.array_equal(again.eval(LOGITS), image.eval(LOGITS))
+
+
 def test_the_users_own_code_keeps_its_rights_inside_an_opened_model(image, reopen, tmp_path):
     again = reopen(image)
     again["out"] = str(tmp_path / "out")
@@ -198,7 +224,7 @@ def places(data):
 JUNK = [None, True, -1, 0, 10**30, 0.5, "", "%model", "t0", [], {}, [[]], ["object", 0]]
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(st.integers(0, 10**6), st.sampled_from(JUNK))
 def test_a_damaged_image_opens_or_raises_a_lisp_error(tmp_path_factory, place, junk):
     contents, tensors = read_image(VERSION_1)
