@@ -22,7 +22,7 @@
 (define *seed* 1)
 
 ;; How many tokens the workbench writes.
-(define *length* (if (characters?) 240 48))
+(define *length* (if (characters?) 200 60))
 
 ;; Tokens put in place of the drawn ones, as (step . token) pairs: a branch.
 (define *choices* '())

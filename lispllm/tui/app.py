@@ -6,36 +6,25 @@ from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
-from rich.text import Text
 from textual.app import App, ComposeResult, SystemCommand
 from textual.binding import Binding, BindingType
-from textual.containers import Horizontal, Vertical
+from textual.containers import Vertical
 from textual.screen import Screen
-from textual.widgets import ContentSwitcher, Footer, Input, Tab, Tabs, TextArea
+from textual.widgets import Footer, Input, TextArea
 
 from lispllm.image import Image
 from lispllm.scheme import LispError
-from lispllm.tui.canvas import Canvas
 from lispllm.tui.commands import PALETTE, WorkbenchBuiltins, help_text
 from lispllm.tui.dialogs import Ask, Confirm, Notice
 from lispllm.tui.edits import SourceWatch
-from lispllm.tui.embedding_view import EmbeddingView
 from lispllm.tui.generation import Generation
-from lispllm.tui.heads_view import HeadsView
 from lispllm.tui.inspector import Inspector
-from lispllm.tui.page_view import PageView
-from lispllm.tui.pane import View
 from lispllm.tui.repl import Repl
 from lispllm.tui.session import Session
-from lispllm.tui.state import State, literal
-from lispllm.tui.step_view import StepView
+from lispllm.tui.state import literal
+from lispllm.tui.tabs import KEYS, Views
 from lispllm.tui.themes import DARK, LIGHT
-from lispllm.tui.tour_view import TourView
-from lispllm.tui.train_view import TrainView
 from lispllm.tui.writer import Writer
-from lispllm.views import safe
-
-VIEWS = {"page": "f2", "step": "f3", "heads": "f4", "embed": "f5", "train": "f6", "tour": "f7"}
 
 
 class Workbench(App[LispError]):
@@ -49,10 +38,7 @@ class Workbench(App[LispError]):
     VERTICAL_BREAKPOINTS = [(0, "-short"), (36, "-tall")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("f1", "help", "Help", priority=True),
-        *(
-            Binding(key, f"view('{name}')", show=False, priority=True)
-            for name, key in VIEWS.items()
-        ),
+        *(Binding(key, f"view('{name}')", show=False, priority=True) for name, key in KEYS.items()),
         Binding("escape", "repl", "REPL", priority=True),
         Binding("ctrl+g", "prompt", "Prompt", priority=True),
         Binding("f8", "inspect", "Inspect", show=False),
@@ -70,13 +56,12 @@ class Workbench(App[LispError]):
         seed: int | None = None,
     ) -> None:
         super().__init__(ansi_color=True if os.environ.get("NO_COLOR") else None)
-        self._open_image, self._seed, self.model = open_image, seed, model
+        self._open_image, self._seed, self._first = open_image, seed, model
         self.session = Session(self, WorkbenchBuiltins(self))
         self.writer = Writer(self.session)
         self.source = source and SourceWatch(self.session, source)
-        self.page, self.repl = PageView(), Repl()
-        views = [self.page, StepView(), HeadsView(), EmbeddingView(), TrainView(), TourView()]
-        self.views = dict(zip(VIEWS, views, strict=True))
+        self.views, self.repl = Views(), Repl()
+        self.page = self.views.page
         self.unsaved = False
         self._chosen = (0, 0)
         self.register_theme(DARK)
@@ -95,43 +80,21 @@ class Workbench(App[LispError]):
         self._chosen = place
 
     def compose(self) -> ComposeResult:
-        with Vertical(id="panes"):
-            yield Generation()
-            with Vertical(id="views"):
-                with Horizontal(id="bar"):
-                    tabs = (
-                        Tab(f"[dim]{k.upper()}[/] {n.title()}", id=f"to-{n}")
-                        for n, k in VIEWS.items()
-                    )
-                    yield (bar := Tabs(*tabs))
-                    yield Canvas(id="model")
-                    bar.can_focus = False
-                yield ContentSwitcher(self.page, initial="page")
-            yield self.repl
+        yield Vertical(Generation(), self.views, self.repl, id="panes")
         yield Footer(compact=True)
 
     def on_mount(self) -> None:
-        self.session.changed.subscribe(self, self._follow, immediate=True)
-        self.session.told.subscribe(self, self._hear, immediate=True)
-        self.session.progressed.subscribe(self, self._hear, immediate=True)
+        self.session.changed.subscribe(self, self.writer.rewrite, immediate=True)
         self.repl.welcome()
-        self.open_model(self.model)
+        self.open_model(self._first)
         if self.source:
             self.set_interval(0.25, self.source.check)
 
     def on_unmount(self) -> None:
         self.unsaved = self.session.close()
 
-    async def on_tabs_tab_activated(self, message: Tabs.TabActivated) -> None:
-        name = str(message.tab.id).removeprefix("to-")
-        if (
-            message.tabs.active == message.tab.id
-            and self.query_one(ContentSwitcher).current != name
-        ):
-            await self.action_view(name)
-
     def get_system_commands(self, screen: Screen[Any]) -> Iterator[SystemCommand]:
-        for name, key in VIEWS.items():
+        for name, key in KEYS.items():
             yield SystemCommand(f"View: {name}", key.upper(), partial(self.action_view, name))
         for title, about, action in PALETTE:
             view, _, action = action.rpartition(":")
@@ -142,19 +105,14 @@ class Workbench(App[LispError]):
         return len(self.screen_stack) < 2 or action not in ("view", "help", "repl", "prompt")
 
     def open_model(self, name: str | None) -> None:
-        def opened() -> None:
-            self.model = name
-
         def failed(error: LispError) -> None:
             if self.session.state:
                 self.session.told.publish(error)
             else:
                 self.exit(error, return_code=1)
 
-        self.query_one("#model", Canvas).show(
-            Text(safe(f"opening {name or 'shakespeare'}…"), "bold")
-        )
-        self.session.open(partial(self._open_image, name), self._seed, opened, failed)
+        self.views.name_model(opening=name or "shakespeare")
+        self.session.open(partial(self._open_image, name), self._seed, failed)
 
     async def go_to(self, name: str) -> None:
         if self.session.state and name in self.session.state.listing.entries:
@@ -166,16 +124,10 @@ class Workbench(App[LispError]):
     def inspect_when_ready(self) -> None:
         self.push_screen(Inspector(self.session, ["$1"]), self.repl.offer)
 
-    async def show_view(self, name: str) -> View:
-        view, switcher = self.views[name], self.query_one(ContentSwitcher)
-        if not view.is_attached:
-            await switcher.add_content(view)
-        switcher.current, self.query_one(Tabs).active = name, f"to-{name}"
-        return view
-
     async def action_view(self, name: str) -> None:
         self.screen.minimize()
-        (await self.show_view(name)).focus_view()
+        self.repl.remove_class("-used")
+        (await self.views.show(name)).focus_view()
 
     def action_evaluate(self, source: str) -> None:
         self.session.evaluate(source)
@@ -253,21 +205,4 @@ class Workbench(App[LispError]):
         self.push_screen(Ask(question, suggestion), answered)
 
     async def _command(self, view: str, action: str) -> None:
-        await (await self.show_view(view) if view else self).run_action(action)
-
-    def _hear(self, news: object) -> None:
-        """Views that are not mounted yet must not miss what concerns them."""
-        for view in self.views.values():
-            view.hear(news)
-
-    def _follow(self, state: State) -> None:
-        self.query_one("#model", Canvas).show(partial(_nameplate, self.model, state))
-        self.writer.rewrite(state)
-
-
-def _nameplate(model: str | None, state: State, width: int, dark: bool) -> Text:
-    plate = Text.assemble((safe(Path(model or "shakespeare").name), "bold"), " ")
-    size = f" {state.config['layers']}×{state.config['heads']} heads, {state.weights:,} weights "
-    plate.append(size * (plate.cell_len + len(size) <= width), "dim")
-    plate.align("right", width)
-    return plate
+        await (await self.views.show(view) if view else self).run_action(action)

@@ -16,7 +16,7 @@ from lispllm.tui.canvas import strip_of
 from lispllm.views.heatmap import draw_cell
 from lispllm.views.scale import Array, Scale
 
-MARGIN = 3  # for the layer's number
+MARGIN = 3  # for a row's number
 
 
 class HeadGrid(ScrollView, can_focus=True):
@@ -46,35 +46,39 @@ class HeadGrid(ScrollView, can_focus=True):
         self.chosen = (0, 0)
         self.ablated: Collection[tuple[int, int]] = ()
         self.values: Array | None = None
-        self.cell = 3
+        self.cell, self.turned = 3, False
 
-    def fit(self, width: int) -> None:
-        """Take the widest cells that keep the grid within `width`, and redraw."""
-        layers, heads = self.shape
-        self.cell = max(2, min(7, (width - MARGIN - 1) // max(heads, 1)))
-        self.virtual_size = Size(MARGIN + self.cell * heads, layers + 1)
+    def fit(self, width: int, height: int) -> None:
+        """Take the widest cells that fit, with layers running across if they are too many."""
+        self.turned = self.shape[1] < height <= self.shape[0]
+        rows, columns = self._turn(*self.shape)
+        self.cell = max(1, min(7, (width - MARGIN - 1) // max(columns, 1)))
+        self.virtual_size = Size(MARGIN + self.cell * columns, rows + 1)
         self.styles.width = min(self.virtual_size.width + 1, width)
-        layer, head = self.chosen
-        self.scroll_to_region(Region(head * self.cell, layer, MARGIN + self.cell, 2), animate=False)
+        row, column = self._turn(*self.chosen)
+        self.scroll_to_region(Region(column * self.cell, row, MARGIN + self.cell, 2), animate=False)
         self.refresh()
 
     def render_line(self, y: int) -> Strip:
-        (layers, heads), (left, top) = self.shape, self.scroll_offset
-        line, layer = Text(end=""), y + top - 1
+        (rows, columns), (left, top) = self._turn(*self.shape), self.scroll_offset
+        line, row, chosen = Text(), y + top - 1, self._turn(*self.chosen)
         if y == 0:
             line.append(" " * MARGIN)
-            for head in range(heads):
-                line.append(str(head).center(self.cell), self._label_style(head, axis=1))
-        elif layer < layers:
-            line.append(f"{layer:>2} ", self._label_style(layer, axis=0))
-            for head in range(heads):
-                line.append(*self._draw(layer, head))
+            every = 1 if self.cell > 2 or columns <= 10 else 5
+            for column in range(0, columns, every):
+                label = str(column).center(self.cell).ljust(self.cell * every)
+                line.append(label, "bold" if column == chosen[1] else "dim")
+        elif row < rows:
+            line.append(f"{row:>2} ", "bold" if row == chosen[0] else "dim")
+            for column in range(columns):
+                line.append(*self._draw(*self._turn(row, column)))
         return strip_of(line, self, left)
 
     def action_move(self, down: int, across: int) -> None:
         (layer, head), (layers, heads) = self.chosen, self.shape
         if layers and heads:
-            self.chosen = (layer + down) % layers, (head + across) % heads
+            deeper, along = self._turn(down, across)
+            self.chosen = (layer + deeper) % layers, (head + along) % heads
             self.post_message(self.Chosen(*self.chosen))
 
     def action_toggle_head(self) -> None:
@@ -83,15 +87,16 @@ class HeadGrid(ScrollView, can_focus=True):
 
     def on_click(self, event: events.Click) -> None:
         left, top = self.scroll_offset
-        layer, head = event.y + top - 1, (event.x + left - MARGIN) // self.cell
-        if event.y > 0 and layer < self.shape[0] and 0 <= head < self.shape[1]:
+        layer, head = self._turn(event.y + top - 1, (event.x + left - MARGIN) // self.cell)
+        if event.y > 0 and 0 <= layer < self.shape[0] and 0 <= head < self.shape[1]:
             self.chosen = layer, head
             self.post_message(self.Chosen(layer, head))
             if event.button == 1:  # another button only looks
                 self.action_toggle_head()
 
-    def _label_style(self, index: int, axis: int) -> str:
-        return "bold" if self.chosen[axis] == index else "dim"
+    def _turn(self, one: int, other: int) -> tuple[int, int]:
+        """From a layer and head to a row and column, or back."""
+        return (other, one) if self.turned else (one, other)
 
     def _draw(self, layer: int, head: int) -> tuple[str, str]:
         ablated, dark = (layer, head) in self.ablated, self.app.current_theme.dark
@@ -105,5 +110,7 @@ class HeadGrid(ScrollView, can_focus=True):
                 style = scale.style(value, dark)
         if (layer, head) != self.chosen:
             return text, style
-        inside = text.strip()[: max(1, self.cell - 2)].center(self.cell - 2)
-        return f"[{inside}]"[: self.cell], style + " bold" + " reverse" * self.has_focus
+        if self.cell < 3:
+            return text, style + " bold reverse"
+        inside = text.strip()[: self.cell - 2].center(self.cell - 2)
+        return f"[{inside}]", style + " bold" + " reverse" * self.has_focus

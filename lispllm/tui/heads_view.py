@@ -50,7 +50,11 @@ class HeadsView(View):
 
     def on_resize(self) -> None:
         self.set_class(self.size.height >= 40, "-stacked")
-        self.grid.fit(self.size.width if self.has_class("-stacked") else self.size.width * 11 // 20)
+        width, height = self.size
+        if self.has_class("-stacked"):
+            self.grid.fit(width, height * 3 // 5)
+        else:
+            self.grid.fit(width * 11 // 20, height - (3 if self.screen.has_class("-tall") else 1))
 
     def update_view(self) -> None:
         state, grid = self.session.state, self.grid
@@ -107,9 +111,7 @@ class HeadsView(View):
 
     def _ranking(self, width: int, dark: bool) -> Text:
         if not self.sweep:
-            return Text(
-                "Rows are layers. Press s to ablate each head in turn and colour it.", "dim"
-            )
+            return Text("Press s to ablate each head in turn and colour it.", "dim")
         about = Text(safe(" · ".join([self.sweep.title, *self.sweep.notes])), "dim")
         ranked = [Text(f"{name} {show_number(v, True)}") for name, v in self.sweep.ranking()]
         return Text("\n").join([about, *list(flow(ranked, width))[:1]])

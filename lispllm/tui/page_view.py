@@ -64,14 +64,20 @@ class PageView(View):
 
     def follow_change(self) -> None:
         """Redrawing the page takes longer than the first new tokens, so let them go first."""
-        self.set_timer(0.1, self.on_show) if self._loaded else self.on_show()
+        if self._loaded:
+            self.set_timer(0.1, self.on_show)
+        else:
+            self.on_show()
 
     def update_view(self) -> None:
         assert self.session.state
         listing, editor, run = self.session.state.listing, self.editor, self.bench.writer.live
-        editor.listing = listing
+        before, editor.listing = editor.listing.entries, listing
         if not self.dirty and editor.text != listing.text:
-            self._load(listing.text)
+            new = [
+                n for n, e in listing.entries.items() if n not in before or before[n].text != e.text
+            ]
+            self._load(listing.text, new)
         self.outline.names = {name: entry.changed for name, entry in listing.entries.items()}
         self.outline.refresh()
         self.on_text_area_changed()
@@ -80,8 +86,8 @@ class PageView(View):
         self.query_one("#head", Action).relabel(f"head {head}")
         if run.error and not self.dirty:
             self._point_at(run.error)
-        elif run.done and not self.session.pending:
-            self.session.ask("page", partial(_survey, run.tokens(), layer, head), self._annotate)
+        elif run.done and run.prompt and not self.session.pending:
+            self.session.ask("page", partial(_survey, run.prompt, layer, head), self._annotate)
 
     def go_to(self, name: str) -> None:
         """Bring a definition to the top of the editor."""
@@ -105,7 +111,7 @@ class PageView(View):
         token = editor.syntax.name_at(editor.cursor)
         event = editor.bound.get(token.start) if token else None
         if event and event is not self._selected:
-            question = partial(picture_of, event, self.bench.writer.live.tokens())
+            question = partial(picture_of, event, self.bench.writer.live.prompt)
             self.session.ask(
                 "value", question, self.value.show, lambda e: self.value.show(trouble(e))
             )
@@ -147,14 +153,20 @@ class PageView(View):
         self.bench.chosen = layer + layers, head + heads
         self.on_show()
 
-    def _load(self, text: str) -> None:
-        first, editor = not self._loaded, self.editor
-        cursor, top = editor.cursor_location, editor.scroll_y
+    def _load(self, text: str, new: list[str]) -> None:
+        """Keep the reader's place, unless what is new would then be out of sight."""
+        editor = self.editor
+        cursor, top = editor.cursor_location, editor.scroll_offset.y
         editor.text = self._loaded = text
         editor.move_cursor(cursor)
         editor.scroll_to(y=top, animate=False)
-        if first and self.size.height < 30:  # too short to spend on the page's opening comment
-            self.call_after_refresh(self.go_to, "gpt")
+        if len(new) > 3:  # another page altogether; a short screen skips its opening comment
+            if self.size.height < 30:
+                self.call_after_refresh(self.go_to, "gpt")
+        elif new and not editor.has_focus and (extent := editor.extent(new[0])):
+            last_line = editor.location_of(extent[1])[0]
+            if not top <= last_line < top + editor.size.height:
+                self.go_to(new[0])
 
     def _annotate(self, survey: tuple[list[Event], list[str]]) -> None:
         events, unread = survey
@@ -170,6 +182,7 @@ class PageView(View):
         if place := next(filter(None, places), None):
             self.editor.mark([(*place, ERROR)])
             self.editor.move_cursor(self.editor.location_of(place[0]), center=True)
+            self.editor.scroll_to(x=0, animate=False)
 
 
 def _survey(

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 
 class Pane(Widget):
+    ALLOW_MAXIMIZE = True
+
     @property
     def bench(self) -> Workbench:
         return cast("Workbench", self.app)
@@ -77,12 +79,17 @@ class Action(Static):
 class Field(Horizontal):
     """A labelled box. Enter, or leaving it changed, hands its text to `submit`."""
 
-    def __init__(self, label: str, submit: Callable[[str], object], id: str) -> None:
+    def __init__(
+        self, label: str, submit: Callable[[str], object], id: str, value: str = ""
+    ) -> None:
         super().__init__(id=id)
         self.label, self.submit = label, submit
         self.input = _PlainInput(compact=True)
         self.input.cursor_blink = False
-        self._shown = ""
+        self._shown = self._first = value
+
+    def on_mount(self) -> None:
+        self.input.value = self.input.value or self._first
 
     def compose(self) -> ComposeResult:
         yield Label(self.label)

@@ -105,10 +105,9 @@ class Passage(ScrollView, can_focus=True):
 
     def _style(self, token: int) -> str:
         step, draws = token - len(self._run.pieces), self._run.draws
-        if token < self._forgotten:
-            return "dim italic"
+        faded = "dim italic " * (token < self._forgotten)
         if step < 0:
-            return "bold"
+            return faded or "bold"
         probability = draws[step].probability if step < len(draws) else None
         surprise = 0.0 if probability is None else -math.log(max(probability, math.exp(-MOST)))
-        return SURPRISE.style(surprise, self.app.current_theme.dark) if surprise > LEAST else ""
+        return faded + SURPRISE.style(surprise, self.app.current_theme.dark) * (surprise > LEAST)

@@ -199,6 +199,8 @@ class Repl(Pane):
             self.transcript.write(news.text)
         else:
             self._last_answer = str(news)
+            if isinstance(news, LispError) and not self.bench.page.has_focus_within:
+                self.add_class("-used")  # the page shows its own errors
             self.transcript.add(trouble(news) if isinstance(news, LispError) else news)
 
     def _hint(self, words: str) -> None:

@@ -7,6 +7,7 @@ handed an `Image` runs on the evaluator's.
 from __future__ import annotations
 
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -52,7 +53,8 @@ class Session:
         self._image: Image | None = None
         self._printed: list[str] | None = None  # output that is on its way to the screen
         self._printing = threading.Lock()
-        self._progress: Progress | None = None
+        self._reported_at = 0.0
+        self._tokenizer: object = None  # the one that the screen's tokens belong to
 
     # For widgets
 
@@ -86,7 +88,6 @@ class Session:
         self,
         make: Callable[[], Image],
         seed: int | None,
-        opened: Callable[[], object],
         failed: Callable[[LispError], object],
     ) -> None:
         """Put another image on the bench. If it cannot be made, the present one stays."""
@@ -94,7 +95,6 @@ class Session:
         def run() -> None:
             try:
                 self._adopt(make(), seed)
-                self.post(opened)
             except Exception as error:
                 self.post(failed, _as_lisp_error(error))
             finally:
@@ -164,9 +164,7 @@ class Session:
         lisp, check = image.lisp, image.history.check
         opened = lisp.snapshot()
         lisp.register(self._builtins)
-        for form in read(read_source(paths.LIB / "workbench.lisp"), "lib/workbench.lisp"):
-            if form.defines and form.defines not in lisp:  # a saved image brings its own settings
-                lisp.eval_form(form, library=True)
+        _define_controls(image)
         if seed is not None:
             lisp.eval(f"(set! *seed* {seed})")
         check_controls(image)
@@ -182,7 +180,7 @@ class Session:
         lisp.output = lisp.error = self._print
         image.display.on_picture, image.display.on_progress = self.tell, self._report
         self._let_go()
-        self._image, self.evaluator.lisp = image, lisp
+        self._image, self.evaluator.lisp, self._tokenizer = image, lisp, image.model.tokenizer
         self._print(image.journal.start())
 
     def _let_go(self) -> bool:
@@ -193,9 +191,12 @@ class Session:
         try:
             if self._image:
                 self._image.lisp.cancel_interrupt()
+                if self._tokenizer is not self._image.model.tokenizer:
+                    self._tokenizer = self._image.model.tokenizer
+                    _define_controls(self._image)
                 state = State.of(self._image)
         finally:
-            self._progress = None
+            self._reported_at = 0.0
             self.post(self._settle, state)
 
     def _settle(self, state: State | None) -> None:
@@ -237,15 +238,22 @@ class Session:
         self.told.publish(Printed("".join(printed)))
 
     def _report(self, progress: Progress) -> None:
-        last = self._progress
-        if not last or progress.picture or progress.sample or _percent(progress) != _percent(last):
-            self._progress = progress
+        now = time.monotonic()
+        if progress.picture or progress.sample is not None or now - self._reported_at > 0.2:
+            self._reported_at = now
             self.post(self.progressed.publish, progress)
-        self.evaluator.serve()
+        if self._image and self._image.model.tokenizer is self._tokenizer:  # else tokens mislead
+            self.evaluator.serve()
 
 
-def _percent(progress: Progress) -> tuple[str, int]:
-    return progress.job, 100 * progress.done // max(progress.total, 1)
+def _define_controls(image: Image) -> None:
+    """Give the controls values that suit this model, but leave those that the user has set."""
+    for form in read(read_source(paths.LIB / "workbench.lisp"), "lib/workbench.lisp"):
+        old = image.lisp.bindings.get(form.defines or "")
+        if not old or (
+            old.unit and old.unit.kind == "library" and not old.assigned and not callable(old.value)
+        ):
+            image.lisp.eval_form(form, library=True)
 
 
 def _as_lisp_error(error: Exception) -> LispError:

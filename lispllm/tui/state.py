@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from lispllm.image import Image
@@ -17,6 +18,7 @@ MAX_LENGTH = 10_000
 @dataclass(frozen=True)
 class State:
     version: int
+    name: str
     config: Mapping[str, Any]
     weights: int
     token_bytes: Callable[[int], bytes]
@@ -35,6 +37,7 @@ class State:
         lisp = image.lisp
         return State(
             version=image.history.version,
+            name=Path(image.model.checkpoint.name).name,
             config=image.model.config,
             weights=image.model.count(),
             token_bytes=image.model.tokenizer.token_bytes,

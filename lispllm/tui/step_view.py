@@ -132,7 +132,7 @@ class StepView(View):
         self.query_one("#lens").scroll_end(animate=False)  # the last layers matter most
 
     def _no_lens(self, error: LispError) -> None:
-        self.lens.show(trouble(LispError(error.message)))
+        self.lens.show(trouble(LispError(error.message.partition(". ")[0])))
 
 
 def _fed(

@@ -162,7 +162,9 @@ def draw_cell(
     if width < 6:
         return scale.cell(value, width, dark)
     reach = max(-scale.low, scale.high)
-    if not 0.05 <= reach < 999:
+    if 0.005 <= reach < 0.1:
+        number = f"{value:z.3f}".replace("0.", ".", 1)
+    elif not 0.1 <= reach < 999:
         number = f"{value:.0e}".replace("e-0", "e-").replace("e+0", "e") if value else "0"
     else:
         number = f"{value:z.{2 if reach < 9.99 else 1 if reach < 99.9 else 0}f}"

@@ -1,4 +1,5 @@
 import asyncio
+import gc
 
 import pytest
 
@@ -19,14 +20,18 @@ class User:
                 await asyncio.sleep(0.005)
 
     async def settle(self):
-        session = self.app.session
-        for _ in range(2):  # an answer can lead a view to ask another question
+        session, quiet = self.app.session, 0
+        while quiet < 3:  # a message can start a job, and its answer another message
             await self.until(lambda: session.evaluator.idle and not session.pending)
             await self.pilot.pause(0)
+            nodes = [self.app, *self.app.screen.walk_children(with_self=True)]
+            busy = any(node.message_queue_size for node in nodes) or not session.evaluator.idle
+            quiet = 0 if busy else quiet + 1
 
     async def press(self, *keys):
         for key in keys:
-            await self.pilot.press(key)
+            self.app.simulate_key(key)
+            await self.pilot.pause(0)
             await self.settle()
 
     async def submit(self, source):
@@ -68,7 +73,7 @@ def tiny(make_checkpoint):
 def workbench(tiny):
     """Runs an async scenario, given a User, in a workbench that writes a dozen tokens."""
 
-    def run(scenario, size=(160, 50), model=tiny, source=None):
+    def run(scenario, size=(100, 36), model=tiny, source=None):
         def open_image(name):
             image = Image.open(name, source)
             image.eval("(define *length* 12)")
@@ -84,4 +89,7 @@ def workbench(tiny):
 
         return asyncio.run(main())
 
-    return run
+    thresholds = gc.get_threshold()
+    gc.set_threshold(50_000)  # as lispllm.tui.run does
+    yield run
+    gc.set_threshold(*thresholds)

@@ -44,6 +44,7 @@ def test_controls_echo_lisp_and_lisp_moves_them(workbench):
     workbench(scenario)
 
 
+@pytest.mark.slow
 def test_writing_in_the_background_leaves_the_image_as_it_was(workbench):
     async def scenario(user):
         await user.enter("(define calls 0) (seed! 7)")
@@ -54,6 +55,7 @@ def test_writing_in_the_background_leaves_the_image_as_it_was(workbench):
     workbench(scenario)
 
 
+@pytest.mark.slow
 def test_models_switch_and_a_missing_one_changes_nothing(workbench, make_checkpoint):
     async def scenario(user):
         await user.enter('(open-model "./nowhere")')

@@ -37,6 +37,7 @@ def test_a_page_that_would_not_load_is_not_saved(tiny, tmp_path):
     assert not list(tmp_path.iterdir()) and image.conditions() == ["edited: mlp"]
 
 
+@pytest.mark.slow
 def test_an_edit_applies_is_marked_and_reverts(workbench):
     async def scenario(user):
         before = user.tokens
@@ -72,16 +73,18 @@ def test_a_failed_edit_marks_the_expression_and_the_model_runs_on(workbench):
     workbench(scenario)
 
 
+@pytest.mark.slow
 def test_a_bound_name_shows_its_shape_and_its_value(workbench):
     async def scenario(user):
         await user.enter('(set! *prompt* "abc")')
-        await user.click_on("scores 15×15")
+        await user.click_on("scores 3×3")
         await user.press("ctrl+t")
         assert "scores, layer 0 head 1" in user.screen
 
     workbench(scenario, size=(200, 60))
 
 
+@pytest.mark.slow
 def test_a_source_file_edited_elsewhere_reloads(workbench, tmp_path):
     source, page = tmp_path / "mine.lisp", paths.PAGE.read_text(encoding="utf-8")
     source.write_text(page, encoding="utf-8")

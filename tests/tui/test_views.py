@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
 
+from lispllm import LispError
 from lispllm.image import Image
 from lispllm.tui.head_grid import HeadGrid
+from lispllm.tui.tour_view import lessons
 
 
 def test_a_step_shows_the_models_odds_and_branches(workbench, tiny):
@@ -25,6 +27,7 @@ def test_a_step_shows_the_models_odds_and_branches(workbench, tiny):
     workbench(scenario)
 
 
+@pytest.mark.slow
 def test_stepping_follows_a_redefined_next_token(workbench):
     async def scenario(user):
         await user.enter("(define (least v) (argmax (scale v -1)))")
@@ -39,8 +42,8 @@ def test_stepping_follows_a_redefined_next_token(workbench):
 
 def test_heads_ablate_by_key_by_click_and_from_lisp(workbench, tiny):
     async def scenario(user):
-        grid = user.app.query_one(HeadGrid)
         await user.press("f4", "down", "right")
+        grid = user.app.query_one(HeadGrid)
         tokens = user.app.writer.live.tokens()
         pattern = Image.open(tiny)["attention-pattern"](tokens, 1, 1)
         assert np.allclose(user.app.query_one("AttentionMap").weights, pattern, atol=1e-5)
@@ -54,6 +57,7 @@ def test_heads_ablate_by_key_by_click_and_from_lisp(workbench, tiny):
     workbench(scenario)
 
 
+@pytest.mark.slow
 def test_the_embedding_view_walks_to_the_nearest_token(workbench, tiny):
     image = Image.open(tiny)
     table = image["tok-emb"] / np.linalg.norm(image["tok-emb"], axis=1, keepdims=True)
@@ -64,6 +68,46 @@ def test_the_embedding_view_walks_to_the_nearest_token(workbench, tiny):
         assert user.app.query_one("#embed")._near.tokens[0] == nearest
 
     workbench(scenario)
+
+
+@pytest.mark.slow
+def test_training_draws_its_curve_and_the_text_follows_the_new_model(workbench, tmp_path):
+    (tmp_path / "names.txt").write_text("emma\nolivia\nava\n" * 40)
+
+    async def scenario(user):
+        await user.press("f6")
+        for name, value in (
+            ("corpus", tmp_path / "names.txt"),
+            ("recipe", "microgpt"),
+            ("steps", 30),
+        ):
+            user.app.query_one(f"#{name} Input").value = str(value)
+        await user.press("enter")
+        assert "held-out" in user.screen and "step 30" in user.screen
+        assert user.app.session.state.config["layers"] == 1 and not user.app.writer.live.error
+        await user.enter("(undo)")
+        assert user.app.session.state.prompt == "ROMEO:\n" and len(user.tokens) == 12
+
+    workbench(scenario)
+
+
+@pytest.mark.slow
+def test_every_lesson_of_the_tour_runs_and_leaves_the_model_unedited(workbench):
+    async def scenario(user):
+        told = []
+        user.app.session.told.subscribe(user.app, told.append)
+        await user.press("f7")
+        for lesson in lessons():
+            assert set(lesson.definitions) <= user.app.session.state.listing.entries.keys()
+            lit = user.app.session.state.listing.entries[lesson.definitions[0]].text
+            assert lesson.title in user.screen and lit.split("\n")[0] in user.screen
+            await user.press(*["enter"] * len(lesson.forms), "right")
+            assert f"» {lesson.forms[-1].span.text}" in user.transcript
+            assert not [str(news) for news in told if isinstance(news, LispError)]
+            assert not user.app.session.state.conditions
+
+    assert len(lessons()) == 10
+    workbench(scenario, model="shakespeare")
 
 
 @pytest.mark.slow
@@ -89,12 +133,22 @@ def test_every_view_shows_itself_across_resizes_and_themes(workbench, monkeypatc
     workbench(scenario)
 
 
+@pytest.mark.slow
+def test_thirty_layers_fit_a_small_screen(workbench, make_checkpoint):
+    async def scenario(user):
+        await user.press("f4", "left", "down", "space")
+        assert user.app.session.state.ablated == [(29, 1)]
+        assert user.screen.partition("● runs")[0].count("●") == 30 * 4 - 1
+
+    workbench(scenario, size=(80, 24), model=str(make_checkpoint(n_layer=30)))
+
+
 @pytest.mark.hub
 def test_all_of_gpt2s_heads_fit_a_small_screen_and_attention_scrolls(workbench):
     async def scenario(user):
         await user.enter("(set! *prompt* (decode (iota 1100 1000))) (set! *length* 1)")
         await user.press("f4")
-        assert user.screen.count("●") == 144
+        assert user.screen.partition("● runs")[0].count("●") == 144
         await user.press("tab", "end")
         attention = user.app.focused
         assert attention.weights.shape == (1024, 1024) and attention.scroll_y > 1000
