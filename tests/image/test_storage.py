@@ -224,7 +224,8 @@ def places(data):
 JUNK = [None, True, -1, 0, 10**30, 0.5, "", "%model", "t0", [], {}, [[]], ["object", 0]]
 
 
-@settings(max_examples=40)
+@pytest.mark.slow
+@settings(max_examples=150)
 @given(st.integers(0, 10**6), st.sampled_from(JUNK))
 def test_a_damaged_image_opens_or_raises_a_lisp_error(tmp_path_factory, place, junk):
     contents, tensors = read_image(VERSION_1)
