@@ -1,5 +1,6 @@
 """lispllm's side of each job, through the interfaces that users call. Each gives seconds."""
 
+import random
 import statistics
 import subprocess
 import sys
@@ -109,9 +110,20 @@ def time_to_loss() -> tuple[float, str]:
         return time.perf_counter() - start, f"loss {float(output.split()[-1]):.3f}"
 
 
-def microgpt(recipe: str = "microgpt") -> float:
-    image = opened("shakespeare")
-    return best(partial(image.eval, f"(train \"names\" 'recipe '{recipe} 'reports 0)"), 3)
+def microgpt(recipe: str = "microgpt") -> tuple[float, str]:
+    image, seed = opened("shakespeare"), random.randrange(10**6)
+    source = f"""(train "names" 'recipe '{recipe} 'reports 0 'seed {seed})"""
+    seconds = best(partial(image.eval, source), 3)
+    if recipe == "compact":
+        return (
+            seconds,
+            f"last 100 steps' loss {statistics.mean(image['training-losses'][-100:]):.3f}",
+        )
+    unseen = image.eval(f"""
+        (define corpus (car (split-corpus (read-corpus "names") ctx)))
+        (define order (vector->list (with-seed {seed} (permutation (document-count corpus)))))
+        (loss-over (map (lambda (n) (document corpus n ctx)) (take (drop order 1000) 3000)))""")
+    return seconds, f"loss {unseen:.3f} on unseen names"
 
 
 def scheme() -> float:

@@ -65,7 +65,13 @@ JOBS = {
         ]
         for n in (14, 256)
     },
-    "Bundled model, a token, inside its context": same_name("bundled_generation(8)"),
+    "Bundled model, a token, inside its context": (
+        "ours.bundled_generation(8)",
+        {
+            "PyTorch with a KV cache": "torch_peers.bundled_generation(8)",
+            "PyTorch without, as in nanoGPT": "torch_peers.bundled_generation(8, False)",
+        },
+    ),
     "Bundled model, a token, past its context": same_name("bundled_generation(300)"),
     "A training step at nanoGPT's CPU shape": same_name("training_step()"),
     "Time to loss 1.88": same_name("time_to_loss()"),

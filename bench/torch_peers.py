@@ -73,7 +73,7 @@ def on_best_threads(job: Callable[[], float]) -> float:
     return min(*results, job())
 
 
-def bundled_generation(prompt: int) -> float:
+def bundled_generation(prompt: int, cached: bool = True) -> float:
     from lispllm import Image
 
     config = Image.open().model.config
@@ -84,7 +84,7 @@ def bundled_generation(prompt: int) -> float:
         text, seen = tokens(prompt, config["vocab"]), 0
         cache = [torch.empty(2, 1, shape[1], context, config["head-width"]) for _ in model.layers]
         for _ in range(100):
-            if len(text) > context:
+            if len(text) > context or not cached:
                 logits = model(torch.tensor([text[-context:]]), last=True)
             else:
                 logits, seen = model(torch.tensor([text[seen:]]), cache, seen, True), len(text)

@@ -123,7 +123,7 @@
 (define (%examples run corpus)
   (let ((window (%window run)))
     (if (eq? (%setting run 'examples) 'lines)
-        (let ((order (list->vector (shuffle (iota (document-count corpus))))))
+        (let ((order (permutation (document-count corpus))))
           (lambda (done)
             (document corpus (vector-ref order (modulo done (vector-length order))) window)))
         (lambda (done)
@@ -165,8 +165,8 @@
               (let ((result (training-step (example done) optimizer (%run-memory run)
                                            step (schedule done steps)))
                     (before now))
-                (require-finite (first result) good)
-                (set-all-weights! (second result))
+                (require-finite (car result) good)
+                (set-all-weights! (cadr result))
                 (set! now (cons (%after run result) (all-weights)))
                 (cond ((= step steps))
                       ((> (quotient (* step reports) steps) (quotient (* done reports) steps))
@@ -174,7 +174,7 @@
                          (require-finite estimate before)
                          (set! now (cons (%with-held-out (car now) estimate) (cdr now)))
                          (%report (car now))))
-                      (else (progress "training" step steps (format "loss ~,3f" (first result)))))
+                      (else (progress "training" step steps (format "loss ~,3f" (car result)))))
                 (when (and out (> (current-second) (+ saved-at 60))) (keep!))
                 (loop before))))))
     (dynamic-wind
@@ -189,7 +189,7 @@
 
 (define (%after run result)
   (%make-run (%run-settings run) (%run-checksum run) (+ (%run-done run) 1) (cddr result)
-             (cons (first result) (%run-losses run)) (%run-held-out run)))
+             (cons (car result) (%run-losses run)) (%run-held-out run)))
 
 (define (%with-held-out run estimate)
   (%make-run (%run-settings run) (%run-checksum run) (%run-done run) (%run-memory run)

@@ -16,14 +16,14 @@
 
 ;; Adam's memory: moving averages of the gradient and of its square.
 (define (adam-moments g memory beta1 beta2)
-  (list (moving-average (if (null? memory) 0 (first memory)) g beta1)
-        (moving-average (if (null? memory) 0 (second memory)) (mul g g) beta2)))
+  (list (moving-average (if (null? memory) 0 (car memory)) g beta1)
+        (moving-average (if (null? memory) 0 (cadr memory)) (mul g g) beta2)))
 
 ;; The gradient's average over its typical size, so that every weight moves at
 ;; about the rate. The averages began at 0, and are corrected for that.
 (define (adam-change moments step rate beta1 beta2)
   (let ((settled (sqrt (- 1 (expt beta2 step)))))
-    (scale (div (first moments) (add (sqrt (second moments)) (* 1e-8 settled)))
+    (scale (div (car moments) (add (sqrt (cadr moments)) (* 1e-8 settled)))
            (/ (* rate settled) (- 1 (expt beta1 step))))))
 
 ;; Adam (Kingma and Ba, 2014).
@@ -73,7 +73,7 @@
         (let ((old (weight-in w name))
               (own (map (lambda (moment) (weight-in moment name)) moments)))
           (if (and (matrix-weight? name) (char-numeric? (string-ref (symbol->string name) 0)))
-              (let ((ahead (moving-average (first own) (weight-in g name) 0.9))
+              (let ((ahead (moving-average (car own) (weight-in g name) 0.9))
                     (size (sqrt (max 1.0 (/ (n-cols old) (n-rows old))))))
                 (sub (scale old (- 1 (* rate fraction decay)))
                      (scale (orthogonalize ahead) (* rate fraction size))))

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from lispllm.scheme import ArgumentError, Interpreter, LispError, builtin, to_lisp_list
+from lispllm.scheme.values import check_length
 from lispllm.tensor import Array, Engine, Tensor
 from lispllm.tensor.leaves import constant
 
@@ -109,6 +110,11 @@ class Chance:
     def shuffle(self, items: list[Any]) -> Any:
         """The list in a random order."""
         return to_lisp_list([items[i] for i in self.generator().permutation(len(items))])
+
+    @builtin()
+    def permutation(self, count: int) -> list[int]:
+        """A vector of the numbers below count, in a random order."""
+        return self.generator().permutation(check_length(count)).tolist()
 
     @builtin()
     def randn(self, *sizes: int) -> Tensor:

@@ -47,6 +47,20 @@ def place_of(args: Any) -> Head | Layer | None:
     return min(records, key=lambda record: type(record) is Layer, default=None)
 
 
+@cache
+def _address(
+    record: Layer | Head, name: str, heads: int, shared: int
+) -> tuple[str, tuple[int, ...]]:
+    """The weight that an accessor reads, and for a head, which block of its columns."""
+    if isinstance(record, Layer):
+        return f"{record.layer}.{name}", ()
+    if record.head >= heads:
+        raise TensorError(f"this model has no {record}")
+    group = record.head * shared // heads
+    block = {"q": record.head, "k": heads + group, "v": heads + shared + group}[name[1]]
+    return f"{record.layer}.{name[0]}-qkv", (block,)
+
+
 class Model:
     """Immutable: a checkpoint, and the weights that have since been replaced or added."""
 
@@ -79,23 +93,23 @@ class Model:
 
     def part(self, record: Layer | Head, name: str) -> Tensor | int:
         """A layer's weight, or a head's block of w-qkv or b-qkv. An absent bias is 0."""
-        stored = f"{record.layer}.{name if type(record) is Layer else name[0] + '-qkv'}"
-        if stored not in self and name in BIASES.values():
-            return 0
-        if not isinstance(record, Head):
-            return self.weight(stored)
-        heads, shared = self.config["heads"], self.config["kv-heads"]
-        if record.head >= heads:
-            raise TensorError(f"this model has no {record}")
-        group = record.head * shared // heads
-        block = {"q": record.head, "k": heads + group, "v": heads + shared + group}[name[1]]
-        return node1(split, self.weight(stored), (self.config["head-width"], (block,)))
+        config = self.config
+        stored, block = _address(record, name, config["heads"], config["kv-heads"])
+        whole = self.tensors.get(stored)
+        if whole is None:
+            if name[0] == "b" and stored not in self:
+                return 0
+            whole = self.weight(stored)
+        return node1(split, whole, (config["head-width"], block)) if block else whole
 
     def with_weight(self, name: str, array: Array) -> Model:
         return Model(self.checkpoint, self.changed | {name: array})
 
     def with_flat(self, array: Array) -> Model:
-        return Model(replace(self.packed().checkpoint, weights=array, origin={}))
+        old = self.packed().checkpoint
+        return Model(
+            Checkpoint(old.name, old.architecture, old.config, array, old.layout, old.tokenizer)
+        )
 
     def packed(self) -> Model:
         """The same weights, all in the one flat buffer."""

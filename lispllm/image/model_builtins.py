@@ -73,7 +73,8 @@ def accessor(lisp: Interpreter, name: str) -> Procedure:
 
 def variables(model: Model) -> dict[str, Any]:
     """The globals that follow the model: each weight outside the layers has one."""
-    return {name: model.weight(name) for name in model.shapes if not name[0].isdigit()}
+    names = (*model.checkpoint.layout, *model.changed)
+    return {name: model.weight(name) for name in names if not name[0].isdigit()}
 
 
 def install(lisp: Interpreter, model: Model, fresh: bool = False) -> None:

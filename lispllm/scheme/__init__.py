@@ -28,7 +28,8 @@ Builtins
     lisp.register(object_or_module_or_function)
   Annotations check arguments: a class or a union of them, `float` (any number, converted),
   `Procedure`, `list[int]` (a Lisp list, handed over as a Python list), bare `list` (a vector).
-  Results are not converted. `checked=False` leaves the bare function, for hot builtins.
+  Results are not converted. `checked=False` leaves the bare function, for hot builtins
+  that call no Lisp.
   `privileged=True` is for whatever reaches files, Hy or Python. Raise
   ArgumentError("expected a tensor, got", value) to have the builtin's name put in front.
 

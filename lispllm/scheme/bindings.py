@@ -100,6 +100,8 @@ class Globals:
         """Adds the @builtin functions of a module, the @builtin methods of an object, or one."""
         for entry, procedure in builtins_in(table, lambda value: self.to_number(value)):
             self.builtins.setdefault(procedure, entry)
+            if procedure is entry.function and not standard:
+                self.namespace["leaves"].add(procedure)  # a tail call to it needs no trampoline
             self.provide(entry.name, procedure, None, standard or entry.name in self.standard)
 
     def snapshot(self) -> Snapshot:

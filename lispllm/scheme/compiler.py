@@ -15,6 +15,7 @@ error is located from Python's traceback at no cost while nothing fails.
 """
 
 import re
+from functools import lru_cache
 from types import CodeType
 from typing import Any
 
@@ -57,6 +58,7 @@ INLINE: dict[tuple[str, int], tuple[str | None, str]] = {
 RETURN = "return {}"  # a destination is a statement with a hole for the value
 
 
+@lru_cache(maxsize=4096)
 def python_name(name: str, private: bool = False) -> str:
     spelled = re.sub(r"[^a-zA-Z0-9]", lambda letter: f"_{ord(letter[0]):x}_", name)
     return ("s_" if private else "g_") + spelled
@@ -282,6 +284,8 @@ class Compiler:
             if self.may_loop(node):
                 again = f"{parameters} = {arguments}; continue" if operands else "continue"
                 self.emit(f"if {operator} is {self.itself(self.procedure)}: {again}")
+            if isinstance(head, Global) and not head.private and not self.unit.stranger:
+                self.emit(f"if {operator} in leaves: return {operator}({arguments})")
             place = self.constant(self.place)
             self.emit(f"return ({place}, {operator}, ({arguments}), {parameters})")
         else:

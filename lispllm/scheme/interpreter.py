@@ -71,7 +71,7 @@ class Interpreter(Globals):
         self.namespace |= {
             "__builtins__": {"type": type, "tuple": tuple, "int": int, "callable": callable},
             "Pair": Pair, "NIL": NIL, "PASS": PASS, "to_lisp_list": to_lisp_list,
-            "run": run, "fence": fence, "fuel": 0, "poll": self.poll,
+            "run": run, "leaves": set(), "fence": fence, "fuel": 0, "poll": self.poll,
             "define": self.define, "assign": self.assign,
             "watched": None, "probed": None, "enter": self._enter, "bound": None,
         }  # fmt: skip

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
+from operator import is_
 from types import ModuleType, NoneType, UnionType
 from typing import Any, TypeVar
 
@@ -83,9 +84,14 @@ class Builtin:
     def guarded(self, checked: bool) -> Procedure:
         """The function behind its trust and argument checks."""
 
+        function = self.function
+        passing: dict[tuple[type, ...], Procedure] = {}  # types that the checks leave as they are
+
         def procedure(*args: Any) -> Any:
             if self.privileged:
                 require_trust(self.name)
+            if call := passing.get(types := tuple(map(type, args))):
+                return call(function, args)
             least, most = self.arity
             if not least <= len(args) <= most:
                 raise TypeError  # reported with the name and the counts, as for any procedure
@@ -95,7 +101,9 @@ class Builtin:
                 for index, value in enumerate(args):
                     if check := checks[index if index < len(checks) else -1]:
                         passed[index] = check(value)
-            return spread(len(passed))(self.function, passed)
+            if len(args) <= 6 and all(map(is_, args, passed)):
+                passing[types] = spread(len(args))
+            return spread(len(passed))(function, passed)
 
         return procedure
 

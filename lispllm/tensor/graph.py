@@ -14,7 +14,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from numpy.typing import NDArray
@@ -222,12 +222,17 @@ _kinds: dict[tuple[Any, ...], Kind] = {}
 
 def leaf(feed: Feed, dims: Dims = (), lead: Dims = (), kind: str = "") -> Tensor:
     """A tensor that is given, not computed."""
-    feeds = (feed, *dict.fromkeys([d for d in lead + dims if type(d) is Size]))
-    key = (kind, _slots(lead, feeds), _slots(dims, feeds))
+    key, sizes = _leaf_key(kind, lead, dims)
     form = _forms.get(key) or _remember(key, Form(Kind(INPUT, (kind,), key[1], key[2])))
-    tensor = Tensor(form, (), feeds)
+    tensor = Tensor(form, (), (feed, *sizes))
     tensor.value = feed.value
     return tensor
+
+
+@lru_cache(maxsize=4096)
+def _leaf_key(kind: str, lead: Dims, dims: Dims) -> tuple[Dims, Dims]:
+    feeds = (None, *dict.fromkeys([d for d in lead + dims if type(d) is Size]))
+    return (kind, _slots(lead, feeds), _slots(dims, feeds)), feeds[1:]
 
 
 def node(op: Op, args: tuple[Tensor, ...], attrs: tuple[Any, ...] = ()) -> Tensor:
@@ -263,7 +268,7 @@ def _join(feeds: tuple[Feed, ...], theirs: tuple[Feed, ...]) -> tuple[tuple[Feed
     for feed in theirs:
         if feed not in feeds:
             feeds += (feed,)
-    return feeds, tuple(map(feeds.index, theirs)) if theirs[1:] else feeds.index(theirs[0])
+    return feeds, tuple(map(feeds.index, theirs)) if len(theirs) > 1 else feeds.index(theirs[0])
 
 
 def node1(op: Op, a: Tensor, attrs: tuple[Any, ...] = ()) -> Tensor:

@@ -22,7 +22,7 @@ def constant(array: Any, dims: Dims | None = None, lead: Dims = ()) -> Tensor:
 
 def detached(t: Tensor, value: Array) -> Tensor:
     """The value of `t` with no history behind it."""
-    return constant(value, t.dims, t.lead)
+    return leaf(Feed(np.asarray(value, np.float32)), t.dims, t.lead)
 
 
 @lru_cache(maxsize=4096)
@@ -48,7 +48,7 @@ def ids(array: Array, *, fixed: bool = False) -> Tensor:
     """Numbers to index with: [count], or [lanes × count] for a batch. Equal ids are one feed."""
     feed = _ids.setdefault((array.shape, array.tobytes()), Feed(array))
     *batch, count = array.shape
-    lead = tuple([size("lanes", lanes) for lanes in batch])
+    lead = (size("lanes", *batch),) if batch else ()
     return leaf(feed, (count if fixed else row_count(count),), lead, "ids")
 
 

@@ -38,7 +38,7 @@ class Plan:
         self.leaves, self.inputs = {}, ()
 
     def fits(self, feeds: Feeds) -> bool:
-        return all(feeds[i] is length for i, length in self.sizes)
+        return not self.sizes or all(feeds[i] is length for i, length in self.sizes)
 
     def run(self, feeds: Feeds, poll: Poll) -> Sequence[Array]:
         raise NotImplementedError

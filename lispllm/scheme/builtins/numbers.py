@@ -117,6 +117,8 @@ class Arithmetic:
     @builtin("*", checked=False)
     def multiply(self, *number: Any) -> Any:
         """The product."""
+        if len(number) == 2 and type(number[0]) is float is type(number[1]):
+            return number[0] * number[1]
         return self.fold("*", 1, number)
 
     @builtin("-", checked=False)

@@ -142,9 +142,11 @@ class Broadcast(Sized):
 
         def spread(a: Array, *sizes: int) -> Array:
             shape = extent(pattern, sizes)
-            if math.prod(shape) <= 4096:  # writing these out is quicker than making a view
-                return np.full(shape, a[index], np.float32)
-            return np.broadcast_to(a[index], shape)
+            if math.prod(shape) > 4096:
+                return np.broadcast_to(a[index], shape)
+            out = np.empty(shape, np.float32)  # writing a few out is quicker than making a view
+            out[...] = a[index]
+            return out
 
         return spread
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -30,8 +31,10 @@ class Product(Op):
         if b.lead:
             widen = gap(b, a.rank)
             return np.matmul if a.rank == b.rank else lambda x, w: x @ w[widen]
-        if b.rank > 2 or len(a.lead) + a.rank == 2:
+        if b.rank > 2:
             return np.matmul
+        if len(a.lead) + a.rank == 2:  # dot starts sooner, but copies a strided matrix
+            return np.ndarray.dot if math.prod(b.shape) <= 2**16 else np.matmul
         return _distinct_rows if a.lanes and math.prod(b.shape) >= 2**19 else _all_rows_at_once
 
     def gradient(self, t: Tensor, g: Tensor, i: int) -> Tensor:
@@ -82,6 +85,8 @@ class OuterSum(Op):
         return (), (args[0].dims[-1], args[1].dims[-1])
 
     def kernel(self, t: Tensor) -> Kernel:
+        if t.args[0].rank == 2 and not t.args[0].lead:
+            return lambda a, g: a.T.dot(g)
         return lambda a, g: a.reshape(-1, a.shape[-1]).T @ g.reshape(-1, g.shape[-1])
 
 
@@ -127,6 +132,8 @@ class OneHot(Op):
         return (*ids, count)
 
     def kernel(self, t: Tensor) -> Kernel:
+        if t.attrs[0] <= 128:
+            return partial(np.eye(t.attrs[0], dtype=np.float32).take, axis=0)
         every = np.arange(t.attrs[0])
         return lambda ids: (ids[..., None] == every).astype(np.float32)
 

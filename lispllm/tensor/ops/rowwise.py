@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
@@ -23,7 +24,8 @@ def _column(count: int, value: float) -> Array:
 
 def _row_sums(x: Array, weight: float = 1.0) -> Any:
     """A product with a column is several times quicker than numpy's sum over short rows."""
-    return x @ _column(x.shape[-1], weight)
+    column = _column(x.shape[-1], weight)
+    return x.dot(column) if x.ndim < 3 else x @ column
 
 
 def _row_max(x: Array) -> Any:
@@ -128,7 +130,9 @@ class SoftmaxSlope(RowOp):
 
     def kernel(self, t: Tensor) -> Kernel:
         def slope(g: Array, y: Array, out: Array | None = None) -> Array:
-            result: Array = np.subtract(g, np.vecdot(g, y)[..., None], None if out is y else out)
+            result: Array = np.subtract(
+                g, np.vecdot(g, y, keepdims=True), None if out is y else out
+            )
             result *= y
             return result
 
@@ -205,7 +209,8 @@ class Normalize(RowOp):
 
 
 def _inverse_spread(x: Array, epsilon: float) -> Any:
-    return ((np.vecdot(x, x) / x.shape[-1] + epsilon) ** -0.5)[..., None]
+    count = x.shape[-1]
+    return math.sqrt(count) / np.sqrt(np.vecdot(x, x, keepdims=True) + count * epsilon)
 
 
 class NormalizeSlope(RowOp):
@@ -216,7 +221,7 @@ class NormalizeSlope(RowOp):
 
         def slope(g: Array, y: Array, x: Array) -> Array:
             each = 1 / x.shape[-1]
-            result: Array = y * (np.vecdot(g, y) * -each)[..., None]
+            result: Array = y * (np.vecdot(g, y, keepdims=True) * -each)
             result += g
             if centre:
                 result -= _row_sums(g, each)
@@ -227,9 +232,15 @@ class NormalizeSlope(RowOp):
         return slope
 
 
-@lru_cache(maxsize=8)
 def _triangle(count: int, below: float, above: float) -> Array:
+    return (_kept_triangle if count <= 256 else _new_triangle)(count, below, above)
+
+
+def _new_triangle(count: int, below: float, above: float) -> Array:
     return np.where(np.tri(count, dtype=bool), np.float32(below), np.float32(above))
+
+
+_kept_triangle = lru_cache(maxsize=64)(_new_triangle)
 
 
 class CausalMask(Op):
