@@ -46,6 +46,7 @@ from .primitives import ROWWISE, Primitives
 from .probes import Probes
 from .python import to_lisp, to_python
 from .results import Results
+from .scratch import Scratch
 from .storage import Storage, open_image
 from .streaming import Speech, Step, Stream
 from .tensors import OPERATORS, TensorBuiltins, arithmetic
@@ -130,6 +131,7 @@ class Image:
             Tracing(self),
             CorpusBuiltins(self),
             Training(self),
+            Scratch(self),
         ]
         for table in tables:
             lisp.register(table)
