@@ -14,6 +14,7 @@ from lispllm.tui.canvas import Canvas
 from lispllm.tui.pane import Field, View, trouble
 from lispllm.tui.scatter import Scatter, flatten
 from lispllm.tui.state import from_field, literal, to_field
+from lispllm.tui.values import numbers_from
 from lispllm.views import show_token
 from lispllm.views.charts import ORANGE, bar
 from lispllm.views.scale import Array
@@ -91,8 +92,9 @@ class EmbeddingView(View):
 
 
 def _neighbourhood(image: Image) -> Neighbourhood:
-    similarity = np.nan_to_num(image.eval("(neighbours *token*)"))
-    tokens = np.argsort(-similarity)[: MAPPED if len(similarity) <= MAPPED else NEAREST].tolist()
+    vocabulary = image.model.config["vocab"]
+    similarity = np.nan_to_num(numbers_from(image, (vocabulary,), "neighbours", image["*token*"]))
+    tokens = np.argsort(-similarity)[: MAPPED if vocabulary <= MAPPED else NEAREST].tolist()
     vectors = image.eval(f"(rows tok-emb '({' '.join(map(str, tokens))}))")
     spellings = list(map(image.model.tokenizer.token_bytes, tokens))
     return Neighbourhood(

@@ -3,7 +3,6 @@
 from functools import partial
 from typing import ClassVar
 
-import numpy as np
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -15,6 +14,7 @@ from lispllm.tui.attention_map import AttentionMap
 from lispllm.tui.canvas import Canvas
 from lispllm.tui.head_grid import HeadGrid
 from lispllm.tui.pane import Action, View, trouble
+from lispllm.tui.values import numbers_from
 from lispllm.views import HeatMap, safe, show_number
 from lispllm.views.heatmap import flow
 from lispllm.views.scale import Array
@@ -105,7 +105,8 @@ class HeadsView(View):
     def _legend(self, width: int, dark: bool) -> Text:
         layer, head = self.grid.chosen
         if not self.sweep:
-            return Text(f"layer {layer} head {head} · ● runs  × ablated", "dim")
+            axis = "→" if self.grid.turned else "↓"
+            return Text(f"{axis} layer {layer}, head {head} · ● runs  × ablated", "dim")
         value = show_number(float(self.sweep.values[layer, head]), sign=True)
         return Text.assemble((f"{layer}.{head} {value}  ", "bold"), self.sweep.scale.legend(dark))
 
@@ -118,7 +119,4 @@ class HeadsView(View):
 
 
 def _pattern(tokens: list[int], layer: int, head: int, image: Image) -> Array:
-    weights = np.asarray(image["attention-pattern"](tokens, layer, head))
-    if weights.shape != (len(tokens), len(tokens)):
-        raise LispError(f"this head's weights are not {len(tokens)} × {len(tokens)}")
-    return weights
+    return numbers_from(image, (len(tokens),) * 2, "attention-pattern", tokens, layer, head)

@@ -80,7 +80,13 @@ class Run:
         self.pieces = list(map(image.model.tokenizer.stream(), self.prompt))
         image.chance.reseed(self.seed)
         with image.watch.attach(*[_Choices(self, choices)] * bool(choices)):
-            image.stream(self.prompt, length, keep, detailed=True)
+            tokens = image.stream(self.prompt, length, keep, detailed=True)
+        seen = [draw.token for draw in self.draws]
+        if seen and seen[-1] in image.model.tokenizer.ends and tokens == seen[:-1]:
+            return
+        if tokens != seen:  # a search tried some tokens and kept others: show those that it kept
+            text = image.model.tokenizer.stream()
+            self.draws = [_summary(Step(token, text(token), 0), False) for token in tokens]
 
 
 class _Choices(Watcher):

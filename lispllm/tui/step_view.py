@@ -3,7 +3,6 @@
 from functools import partial
 from typing import ClassVar
 
-import numpy as np
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -16,6 +15,7 @@ from lispllm.tui.candidates import Candidates
 from lispllm.tui.canvas import Canvas, Shown
 from lispllm.tui.pane import Action, View, trouble
 from lispllm.tui.runs import Draw, softmax
+from lispllm.tui.values import numbers_from
 from lispllm.views import show_token
 from lispllm.views.charts import ORANGE, bar
 from lispllm.views.text import clip, widest
@@ -170,7 +170,8 @@ def _fed(
 
 
 def _lens(draw: Draw, image: Image) -> partial[Text]:
-    chances = softmax(np.asarray(image["logit-lens"](draw.fed.tolist())))
+    shape = None, image.model.config["vocab"]
+    chances = softmax(numbers_from(image, shape, "logit-lens", draw.fed.tolist()))
     spell = image.model.tokenizer.token_bytes
     rows = [
         (show_token(spell(int(row.argmax()))), float(row.max()), float(row[draw.token]))

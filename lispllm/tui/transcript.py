@@ -90,5 +90,8 @@ class Transcript(ScrollView):
 
     def _settle(self) -> None:
         self.virtual_size = Size(0, max(self.size.height, len(self._lines)))
-        self.scroll_end(animate=False, immediate=True, force=True)
+        # Printed text is read at its end, but a tall picture or error from its top.
+        last, lines = self._entries[-1] if self._entries else ("", 0)
+        back = self.size.height if isinstance(last, str) else max(self.size.height, lines)
+        self.scroll_to(y=max(0, len(self._lines) - back), animate=False, immediate=True, force=True)
         self.refresh()

@@ -1,14 +1,30 @@
-"""How a recorded value is drawn."""
+"""Lisp values on their way to a view."""
 
 from dataclasses import replace
 
+import numpy as np
+
 from lispllm.image import Image
 from lispllm.image.recording import Event
-from lispllm.scheme import from_lisp_list, is_list
+from lispllm.scheme import LispError, from_lisp_list, is_list
 from lispllm.tensor import Tensor
 from lispllm.tui.canvas import Shown
 from lispllm.tui.runs import softmax
 from lispllm.views import Bars, Group, HeatMap, TensorSummary, TokenStrip, show_shape
+from lispllm.views.scale import Array
+
+
+def numbers_from(image: Image, shape: tuple[int | None, ...], name: str, *args: object) -> Array:
+    """Call a procedure that the user may have redefined. None in `shape` stands for any size."""
+    procedure = image[name]
+    result = procedure(*args) if callable(procedure) else None
+    found = result.shape if isinstance(result, np.ndarray) else ()
+    if len(found) != len(shape) or any(
+        a not in (None, b) for a, b in zip(shape, found, strict=True)
+    ):
+        wanted = " × ".join(str(size or "n") for size in shape)
+        raise LispError(f"this view needs {name} to give a tensor of [{wanted}]")
+    return np.asarray(result)
 
 
 def picture_of(event: Event, tokens: list[int], image: Image) -> Shown:

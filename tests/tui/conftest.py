@@ -25,8 +25,8 @@ class User:
             await self.until(lambda: session.evaluator.idle and not session.pending)
             await self.pilot.pause(0)
             nodes = [self.app, *self.app.screen.walk_children(with_self=True)]
-            busy = any(node.message_queue_size for node in nodes) or not session.evaluator.idle
-            quiet = 0 if busy else quiet + 1
+            busy = any(n.message_queue_size or getattr(n, "_layout_required", 0) for n in nodes)
+            quiet = 0 if busy or not session.evaluator.idle else quiet + 1
 
     async def press(self, *keys):
         for key in keys:

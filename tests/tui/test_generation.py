@@ -25,6 +25,15 @@ def test_the_text_is_what_generate_writes_beside_the_unedited_models(workbench, 
     workbench(scenario)
 
 
+@pytest.mark.slow
+def test_a_generate_that_searches_shows_the_tokens_that_it_kept(workbench):
+    async def scenario(user):
+        await user.enter('(define (generate ts n) (next-token ts) (append ts (encode "kept")))')
+        assert "".join(draw.text for draw in user.app.writer.live.draws) == "kept"
+
+    workbench(scenario)
+
+
 def test_controls_echo_lisp_and_lisp_moves_them(workbench):
     async def scenario(user):
         prompt, temperature = user.app.query("#prompt Input, #temp Input")

@@ -143,6 +143,33 @@ def test_thirty_layers_fit_a_small_screen(workbench, make_checkpoint):
     workbench(scenario, size=(80, 24), model=str(make_checkpoint(n_layer=30)))
 
 
+@pytest.mark.slow
+def test_the_mouse_reaches_tabs_buttons_candidates_and_output(workbench):
+    async def scenario(user):
+        await user.enter("(set! ablated '((0 . 1)))")
+        await user.click_on("Undo")
+        assert not user.app.session.state.ablated
+        await user.click_on("F3 Step")
+        await user.click_on("Next")
+        await user.click("Candidates", (3, 2))
+        assert list(user.app.session.state.choices) == [1]
+        await user.click_on("Play")
+        await user.until(lambda: "step 2 of" in user.screen)
+        await user.click_on("F4 Heads")
+        await user.enter("(set! ablated '((0 . 1)))")
+        await user.click_on("Clear")
+        assert not user.app.session.state.ablated
+        await user.app.repl.run_action("clear")
+        await user.enter("(* 111 111)")
+        await user.pilot.mouse_down("Transcript", (0, 1))
+        await user.pilot.hover("Transcript", (8, 1))
+        await user.pilot.mouse_up("Transcript", (8, 1))
+        await user.press("ctrl+c")
+        assert user.app.clipboard == "12321"
+
+    workbench(scenario)
+
+
 @pytest.mark.hub
 def test_all_of_gpt2s_heads_fit_a_small_screen_and_attention_scrolls(workbench):
     async def scenario(user):
