@@ -5,6 +5,7 @@
 Each time runs from the bytes sent to the bytes that show the result. It needs POSIX.
 """
 
+import io
 import os
 import statistics
 import sys
@@ -12,11 +13,13 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import pexpect
 from inputs import best
 
 from lispllm import Image
+from lispllm.checkpoints import read_corpus
 
 PROMPT, LENGTH = "The best way to understand a neural network is to", 200
 COMMAND = "import sys; from lispllm.cli import main; sys.exit(main())"
@@ -59,14 +62,17 @@ class Terminal:
         self.wait(0.5)
         self.send("\r")
 
-    def key_times(self) -> list[float]:
-        """Type letters that nothing else draws, while something runs, and then stop it."""
+    def key_times(self, ending: str) -> list[float]:
+        """Type letters that nothing else draws while a job runs. `ending` is drawn if it ends."""
         self.wait(1)
+        self.child.logfile_read = drawn = io.StringIO()
         times = []
         for letter in "бвгджзийклмнптфцчшщъыьэюя":
             self.send(letter)
             times.append(self.see(letter))
             self.wait(0.05)
+        if ending in drawn.getvalue():
+            sys.exit("the job ended before the keys had been timed")
         self.send("\x15\x03")  # clear the line, and interrupt
         self.wait(1)
         return times
@@ -110,12 +116,20 @@ def editing(model: str, goal: float) -> None:
     report(f"{model}: an edit shows new text", times, goal)
 
 
-def keys(model: str, jobs: dict[str, str]) -> None:
+def keys(model: str, *more: tuple[str, str, str, str]) -> None:
+    sweep = "(do () (#f) (head-sweep sweep-metric))"
+    jobs = [  # each with what is drawn when it has begun, and when it has ended
+        ("a sweep", sweep, "zero-ablated", "repl:1"),
+        *more,
+        ("generation", "(set! *length* 10000) (set! temperature 0)", "unedited model", " loss "),
+    ]
     with workbench(model) as terminal:
         terminal.see("unedited model", "loss")
-        for job, source in jobs.items():
+        for job, source, beginning, ending in jobs:
             terminal.submit(source)
-            report(f"{model}: a key during {job}", terminal.key_times(), 50)
+            terminal.see(beginning)
+            report(f"{model}: a key during {job}", terminal.key_times(ending), 50)
+            terminal.wait(3)
 
 
 def streaming(model: str) -> None:
@@ -138,15 +152,14 @@ def streaming(model: str) -> None:
 
 
 def main(small: str = "shakespeare", large: str = "gpt2") -> None:
-    busy = {
-        "generation": "(set! *length* 10000)",
-        "a sweep": "(do () (#f) (head-sweep sweep-metric))",
-    }
     opening(small)
     editing(small, 100)
     editing(large, 500)
-    keys(small, busy | {"training": '(train "shakespeare")'})
-    keys(large, busy)
+    with tempfile.TemporaryDirectory() as folder:
+        corpus = Path(folder, "corpus.txt")
+        corpus.write_text(read_corpus("shakespeare"), encoding="utf-8")
+        keys(small, ("training", f'(train "{corpus}")', "training", "repl:1"))
+    keys(large)
     streaming(large)
 
 

@@ -37,7 +37,7 @@ pos-emb                                 ; a row for each position
 ;;;; The MLP (mlp)
 ;;; After attention, each token is worked on alone. Its row is widened into
 ;;; neurons, gelu silences the negative ones, and the rest are mixed back. Any
-;;; name can be redefined, and the text above follows at once.
+;;; name can be redefined, and the model's text follows at once.
 (gelu (tensor '(-3 -1 0 1 3)))          ; nearly zero below zero
 (define gelu abs)                       ; now negative neurons fire too
 (revert 'gelu)
@@ -55,7 +55,7 @@ pos-emb                                 ; a row for each position
 ;;; that to each head in turn, and shows how much the loss rises. F4 has the
 ;;; same as a grid, where a click switches a head off.
 (head-sweep sweep-metric)               ; which heads matter?
-(set! ablated '((0 . 0) (0 . 1)))       ; compare the two texts above
+(set! ablated '((0 . 0) (0 . 1)))       ; compare the two texts
 (set! ablated '())
 
 ;;;; Temperature (temperature next-token)

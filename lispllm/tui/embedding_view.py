@@ -78,7 +78,7 @@ class EmbeddingView(View):
         if not same:
             self.nearest.set_options(
                 Text.assemble(
-                    clip(label, 12), (f" {near:5.2f} ", "dim"), (bar(8 * max(0, near)), ORANGE)
+                    clip(label, 12), (f" {near:z5.2f} ", "dim"), (bar(8 * max(0, near)), ORANGE)
                 )
                 for label, near in zip(labels[1:NEAREST], near.similarities[1:], strict=False)
             )

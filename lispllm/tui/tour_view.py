@@ -72,7 +72,11 @@ class TourView(View):
             self.tries.set_options(highlight(form.text, dark) for form in lesson.forms)
             self.tries.highlighted = 0
         listing = self.session.state.listing
-        self.source.show(partial(_lit, listing, lesson.definitions))
+        lit = _lines_of(listing, lesson.definitions)
+        self.source.show(partial(_lit, listing.text, lit))
+        self.call_after_refresh(
+            self.query_one("#lit").scroll_to, y=min(lit, default=0), animate=False
+        )
 
     def on_option_list_option_selected(self, message: OptionList.OptionSelected) -> None:
         self.session.evaluate(lessons()[self.number].forms[message.option_index].span.text)
@@ -90,8 +94,19 @@ class TourView(View):
         self.on_show()
 
 
-def _lit(listing: Listing, names: list[str], width: int, dark: bool) -> Text:
-    """The lesson's definitions as they now are, each with a bar down its side."""
-    texts = [listing.entries[name].text for name in names if name in listing.entries]
-    lines = highlight("\n\n".join(texts), dark).split("\n")
-    return Text("\n").join(Text.assemble(("▎ ", "#e08a3c"), line) for line in lines)
+def _lines_of(listing: Listing, names: list[str]) -> list[int]:
+    """The lines of the page that these definitions take."""
+    lines: list[int] = []
+    for entry in filter(None, map(listing.entries.get, names)):
+        first = listing.text.count("\n", 0, listing.text.find(entry.text))
+        lines += range(first, first + entry.text.count("\n") + 1)
+    return lines
+
+
+def _lit(page: str, lit: list[int], width: int, dark: bool) -> Text:
+    """The whole page, faded but for these lines."""
+    lines = [
+        Text.assemble(("▎", "#e08a3c"), line) if row in lit else Text(" " + line.plain, "dim")
+        for row, line in enumerate(highlight(page, dark).split("\n"))
+    ]
+    return Text("\n", no_wrap=True, overflow="crop").join(lines)

@@ -61,7 +61,7 @@ class TrainView(View):
             return
         if news.done < self._step:
             self._reported, self._since, self._samples = None, [], []
-        elif not self._step and not (self.is_attached and self.display):
+        if not 0 < self._step <= news.done and not (self.is_attached and self.display):
             self.app.call_later(self.bench.views.show, "train")
         self._step = news.done
         if isinstance(news.picture, Curve):
@@ -83,7 +83,7 @@ class TrainView(View):
             steps, losses = np.array(self._since).reshape(-1, 2).T
             known = series.get("training", ((), ()))
             series["training"] = np.append(known[0], steps), np.append(known[1], losses)
-            height = self.size.height // 2 if self.has_class("-upright") else self.size.height - 4
+            height = 20 if self.has_class("-upright") else self.size.height - 4
             self.chart.show(Curve(series, height=max(3, height)))
             self.written.show(Text("\n\n").join(self._samples))
 

@@ -156,7 +156,7 @@ def _dots(x: Array, y: Array, height: int, width: int, joined: bool) -> Array:
         # Points that share a column of dots are averaged, so a noisy loss reads as a line.
         x, owner = np.unique(x.round(), return_inverse=True)
         y = np.bincount(owner, y) / np.bincount(owner)
-        between = np.linspace(x[0], x[-1], 16 * width)
+        between = np.linspace(x[0], x[-1], 8 * width * height)
         x, y = between, np.interp(between, x, y)
     column, row = x.round().astype(int), y.round().astype(int)
     bits = np.zeros((height, width), dtype=int)

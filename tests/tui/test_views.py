@@ -99,6 +99,7 @@ def test_every_lesson_of_the_tour_runs_and_leaves_the_model_unedited(workbench):
         await user.press("f7")
         for lesson in lessons():
             assert set(lesson.definitions) <= user.app.session.state.listing.entries.keys()
+            await user.until(lambda: "▎" in user.screen)
             lit = user.app.session.state.listing.entries[lesson.definitions[0]].text
             assert lesson.title in user.screen and lit.split("\n")[0] in user.screen
             await user.press(*["enter"] * len(lesson.forms), "right")
@@ -140,7 +141,7 @@ def test_thirty_layers_fit_a_small_screen(workbench, make_checkpoint):
         assert user.app.session.state.ablated == [(29, 1)]
         assert user.screen.partition("● runs")[0].count("●") == 30 * 4 - 1
 
-    workbench(scenario, size=(80, 24), model=str(make_checkpoint(n_layer=30)))
+    workbench(scenario, size=(80, 24), model=str(make_checkpoint(num_hidden_layers=30)))
 
 
 @pytest.mark.slow
