@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -30,6 +31,9 @@ from .stepwise import Memory, StepwisePlan, time_of
 
 MAX_PLANS = 32
 MAX_SHARED_BYTES = 2**29
+# Python looks for cyclic garbage after so many objects, however large. A closure that holds a
+# step's weights is such garbage, so look after so many bytes too.
+COLLECT_BYTES = 2**28
 
 
 class Bundle(Op):
@@ -51,6 +55,7 @@ class Engine:
         self.memories: list[Memory] = []
         self.shared: dict[Any, Array] | None = None
         self.recording = False
+        self.produced = 0  # bytes of results since the last look for garbage
         self.forms = MAX_FORMS  # how many forms there were after the latest recording
         self.reused = 0  # how many rows the latest run took from an earlier one
         # Once it has freed a block this large, glibc recycles smaller ones instead of mapping each.
@@ -109,10 +114,14 @@ class Engine:
             self.shared, self.recording = outer
 
     def run(self, plan: Plan, feeds: Feeds) -> Sequence[Array]:
+        if self.produced > COLLECT_BYTES:
+            self.produced = 0
+            gc.collect()
         try:
             results = plan.run(feeds, self.poll)
         except MemoryError:
             raise TensorError("there is not enough memory for this computation") from None
+        self.produced += sum([result.nbytes for result in results])
         self.reused = plan.reused if isinstance(plan, StepwisePlan) else 0
         return results
 

@@ -4,6 +4,7 @@ import random
 import signal
 import subprocess
 import sys
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ import pytest
 from lispllm import Image, LispError, paths
 from lispllm.cli import main
 from lispllm.scheme import Interrupted
+from lispllm.tensor import engine
 
 TINY = "'layers 1 'width 16 'context 8 'batch 4 'seed 1 'reports 1"
 WORDS = ["the", "quick", "brown", "fox", "jumps", "over", "lazy", "dogs", "five", "wizards"]
@@ -209,3 +211,15 @@ def test_ctrl_c_keeps_what_the_command_has_learned(corpus):
     assert 0 < len(Image.open("m")["training-losses"]) < 400
     assert main([*command, "--resume"]) == 0
     assert len(Image.open("m")["training-losses"]) == 400
+
+
+def test_memory_stays_level_over_the_steps(image, monkeypatch):
+    monkeypatch.setattr(engine, "COLLECT_BYTES", 2**21)
+    sizes = []
+    image.display.on_progress = lambda report: sizes.append(tracemalloc.get_traced_memory()[0])
+    tracemalloc.start()
+    try:
+        train(image, "'width 64 'steps 16")
+    finally:
+        tracemalloc.stop()
+    assert max(sizes[8:]) - max(sizes[:8]) < 2**21
