@@ -40,8 +40,10 @@
 
 ;; How fast (f x ...) changes with each of the numbers xs.
 (define (scalar-gradient f xs)
-  (let ((inputs (map (lambda (x) (make-value x 0 '() '())) xs)))
+  (let ((inputs (map (lambda (x) (make-value x 0 '() '())) xs))
+        (outer tape))
+    (set! tape '())
     (add-grad! (apply f inputs) 1)
     (for-each pass-back! tape)
-    (set! tape '())
+    (set! tape outer)
     (map value-grad inputs)))

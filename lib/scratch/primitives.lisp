@@ -4,6 +4,8 @@
 
 ;; Multiply two rows entry by entry, and add up.
 (define (list-dot a b)
+  (unless (= (length a) (length b))
+    (error "list-dot: the rows differ in length:" (length a) (length b)))
   (fold + 0 (map * a b)))
 
 (define (list-mean row)
@@ -42,6 +44,8 @@
   (let* ((shifted? (pair? (car norm)))
          (gains (if shifted? (car norm) norm))
          (shifts (if shifted? (cadr norm) (make-list (length norm) 0))))
+    (unless (= (length gains) (length (car m)))
+      (error "list-layernorm: needs one gain for each column, not" (length gains)))
     (map (lambda (row)
            (let* ((centre (list-mean row))
                   (centred (map (lambda (x) (- x centre)) row))

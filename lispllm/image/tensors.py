@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import math
 from collections.abc import Callable
 from fractions import Fraction
@@ -28,7 +27,6 @@ from lispllm.tensor.ops.linear import matmul, product
 
 MAX_RANK = 8
 MAX_LISTED = 10_000_000
-COLLECT_AFTER = 8_000_000  # bytes detached
 
 
 def to_tensor(value: Any) -> Tensor:
@@ -148,7 +146,6 @@ class TensorBuiltins:
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
         self.time = 0  # the length of the latest sequence that was looked up with `rows`
-        self.uncollected = 0
 
     def dims(self, sizes: tuple[int, ...]) -> Dims:
         """A first size that equals the sequence's length is taken to grow with it.
@@ -260,12 +257,6 @@ class TensorBuiltins:
         listed = tensors if isinstance(tensors, list) else [tensors]
         self.engine.force(listed)
         results = [detached(t, t.value) for t in listed]
-        # An inner define or a named let is a cycle, which keeps its tensors until Python collects
-        # it. Python goes by the count of objects, so a loop over large ones would hold gigabytes.
-        self.uncollected += sum(4 * math.prod(t.shape) for t in listed)
-        if self.uncollected > COLLECT_AFTER:
-            self.uncollected = 0
-            gc.collect(0)
         return to_lisp_list(results) if listed is tensors else results[0]
 
     @builtin()

@@ -33,7 +33,7 @@ MAX_PLANS = 32
 MAX_SHARED_BYTES = 2**29
 # Python looks for cyclic garbage after so many objects, however large. A closure that holds a
 # step's weights is such garbage, so look after so many bytes too.
-COLLECT_BYTES = 2**28
+COLLECT_BYTES = 2**23
 
 
 class Bundle(Op):
@@ -55,6 +55,7 @@ class Engine:
         self.memories: list[Memory] = []
         self.shared: dict[Any, Array] | None = None
         self.recording = False
+        self.collections = 0
         self.produced = 0  # bytes of results since the last look for garbage
         self.forms = MAX_FORMS  # how many forms there were after the latest recording
         self.reused = 0  # how many rows the latest run took from an earlier one
@@ -115,8 +116,8 @@ class Engine:
 
     def run(self, plan: Plan, feeds: Feeds) -> Sequence[Array]:
         if self.produced > COLLECT_BYTES:
-            self.produced = 0
-            gc.collect()
+            self.produced, self.collections = 0, self.collections + 1
+            gc.collect(0 if self.collections % 100 else 2)  # mostly just the young, which is quick
         try:
             results = plan.run(feeds, self.poll)
         except MemoryError:

@@ -96,3 +96,16 @@ def test_the_page_gives_the_same_logits_on_list_primitives(make_checkpoint):
 def test_an_unknown_file_is_refused_with_the_choices(image):
     with pytest.raises(LispError, match="autograd or primitives"):
         image.eval("(load-scratch 'tensors)")
+
+
+def test_a_gradient_taken_inside_another_leaves_it_whole(image):
+    inner = "(car (scalar-gradient (lambda (y) (v* y y)) '(2)))"
+    assert image.eval(f"(scalar-gradient (lambda (x) (v* (v* x x) {inner})) '(3))") == [24]
+
+
+@pytest.mark.parametrize(
+    "call", ["(list-matmul '((1 2)) '((3)))", "(list-layernorm '((1 2)) '(1))"]
+)
+def test_sizes_that_do_not_meet_are_refused(image, call):
+    with pytest.raises(LispError, match="list-"):
+        image.eval(call)
