@@ -50,6 +50,8 @@ class Writer:
             same = step < len(old.draws) and old.draws[step].token == run.draws[step].token
             if self.live is not run and not (patient and same):
                 self._show(run, state, image)
+                # The screen draws the first token sooner if it has Python to itself.
+                time.sleep(FRAME / 2)
             elif self.live is run:
                 self._redraw()
             self.session.evaluator.serve()
