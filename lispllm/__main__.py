@@ -1,7 +1,15 @@
-"""`python -m lispllm`."""
+"""The `lispllm` command, and `python -m lispllm`."""
 
 import sys
 
-from lispllm.cli import main
 
-sys.exit(main())
+def main() -> int:
+    try:
+        from lispllm import cli
+    except KeyboardInterrupt:
+        return 130
+    return cli.main()
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -33,16 +33,24 @@
                               (%stopped-run text given)
                               (%new-run corpus text given)))
                      (parts (split-corpus text (%window run))))
-                (surprises (car (%batches run (second parts) 1))) ; a broken page fails here
+                (%try-step run (first parts))
                 (cons run parts)))))))
+
+;; A page that cannot be trained fails here, before anything is changed or saved.
+(define (%try-step run corpus)
+  (let* ((tokens (with-seed 0 ((%examples run corpus) 0)))
+         (w (all-weights))
+         (surprise (batch-mean (mean (surprises tokens)))))
+    (unless (finite? (item (add surprise (amax (abs (gradient surprise w))))))
+      (error "train: the loss or its gradient is NaN before the first step; look at the page"))))
 
 ;;; Settings are written as a list of names and values, and kept as pairs.
 
 (define %defaults
   '((recipe . #f) (weights . new) (out . #f) (resume . #f) (keep-ablated . #f)
-    (seed . #f) (steps . 1000) (reports . 5)
-    (layers . 4) (heads . 4) (width . 128) (context . 64) (characters . "") (lines . #f)
-    (examples . windows) (batch . 16) (init . #f) (optimizer . #f) (schedule . #f)))
+    (seed . #f) (reports . 5) (characters . "") (lines . #f) (examples . windows)
+    ;; The quick recipe gives these, where another recipe does not.
+    (layers) (heads) (width) (context) (init) (batch) (steps) (optimizer) (schedule)))
 
 (define (%settings options)
   (cond ((null? options) '())
@@ -81,7 +89,7 @@
 (define (%new-run corpus text given)
   (let* ((open? (eq? (%lookup given 'weights) 'open))
          (name (or (%lookup given 'recipe) (if open? 'fine-tune 'quick)))
-         (recipe (%settings (%load-recipe name (not open?))))
+         (recipe (%settings (append (%load-recipe name (not open?)) (%load-recipe 'quick #f))))
          (seed (or (%lookup given 'seed) (%lookup recipe 'seed) (random 1000000000)))
          (run (%make-run `((seed . ,seed) (recipe . ,name) ,@given ,@recipe)
                          (%checksum text) 0 '() '() '())))
@@ -97,6 +105,10 @@
               '(steps batch context))
     (for-each (lambda (name) (require name procedure? "a procedure"))
               '(optimizer schedule))
+    (when (eq? (setting 'weights) 'open)
+      (for-each (lambda (name)
+                  (when (assq name given) (error "train: only new weights take the option" name)))
+                '(layers heads width characters lines init)))
     (when (eq? (setting 'weights) 'new)
       (require 'init procedure? "a procedure")
       (new-model! corpus (string-append (setting 'characters) text) (setting 'lines)
@@ -203,7 +215,7 @@
   (set! %stopped (and (< (%run-done run) (%setting run 'steps))
                       (list (%run-settings run) (%run-checksum run) (%run-done run)
                             (%run-memory run) (%run-losses run) (%run-held-out run))))
-  (when out (save-image out)))
+  (when (and out (> (%run-done run) 0)) (save-image out)))
 
 ;; Show the curve so far, and what the model now writes.
 (define (%report run)

@@ -37,15 +37,23 @@
 ;; value, and a new model gets it by evaluating the value again.
 (define-syntax define-weight
   (syntax-rules ()
-    ((_ name value) (%add-weight! 'name (lambda () value)))))
+    ((_ name value) (%add-weight! 'name (lambda () (set-weight! 'name value))))))
 
-(define (%add-weight! name make)
-  (set-weight! name (make))
+;; (define-layer-weight name value)
+;; The same, with one for each layer. (weight 'name layer) reads it.
+(define-syntax define-layer-weight
+  (syntax-rules ()
+    ((_ name value)
+     (%add-weight! 'name (lambda ()
+                           (for-each (lambda (layer) (set-weight! 'name value layer))
+                                     layers))))))
+
+(define (%add-weight! name add!)
+  (add!)
   (set! %added-weights
-        (cons (cons name make)
+        (cons (cons name add!)
               (remove (lambda (added) (eq? (car added) name)) %added-weights))))
 
 ;; Give a new model the added weights, in the order that they were defined.
 (define (%init-added-weights!)
-  (for-each (lambda (added) (set-weight! (car added) ((cdr added))))
-            (reverse %added-weights)))
+  (for-each (lambda (added) ((cdr added))) (reverse %added-weights)))

@@ -7,7 +7,7 @@ from typing import Any
 
 from lispllm.image import Image
 from lispllm.image.image import page_for
-from lispllm.image.training import blank
+from lispllm.image.training import blank, holds_stopped_run
 from lispllm.scheme import LispError, Symbol, read_source
 
 from .piped import evaluate_input
@@ -27,6 +27,15 @@ def _open(options: Namespace, model: str | None) -> Image:
 
 def _image(options: Namespace, terminal: Terminal) -> Image:
     return terminal.attach(_open(options, options.model))
+
+
+def _call_library(image: Image, name: str, *args: Any) -> Any:
+    with interruptible(image, ending=True):
+        try:
+            return image.call(image.lisp.originals[name], *args)
+        except LispError as error:  # a mistake in the user's files has no place in the library
+            error.frames = [frame for frame in error.frames if not frame.library]
+            raise
 
 
 def _has_terminal() -> bool:
@@ -104,12 +113,7 @@ def sweep(options: Namespace, terminal: Terminal) -> None:
     """Rank every head by what ablating it does on the text or the cases in a file."""
     image = _image(options, terminal)
     paths = [options.file] if options.csv is None else [options.file, options.csv]
-    with interruptible(image):
-        try:
-            terminal.show(image, image.call(image.lisp.originals["sweep-file"], *paths))
-        except LispError as error:  # a mistake in the file has no place in the library
-            error.frames = [frame for frame in error.frames if not frame.library]
-            raise
+    terminal.show(image, _call_library(image, "sweep-file", *paths))
 
 
 def train(options: Namespace, terminal: Terminal) -> None:
@@ -120,6 +124,12 @@ def train(options: Namespace, terminal: Terminal) -> None:
         "steps": options.steps,
     }
     settings |= {"seed": options.seed, "keep-ablated": options.keep_ablated or None}
+    if options.resume != holds_stopped_run(options.out):
+        raise LispError(
+            f"{options.out} holds no stopped run to resume"
+            if options.resume
+            else f"{options.out} holds a stopped run: add --resume, or choose another --out"
+        )
     if options.resume:
         image, settings["resume"] = _open(options, options.out), True
     elif options.model:
@@ -131,8 +141,7 @@ def train(options: Namespace, terminal: Terminal) -> None:
     given = [
         x for key, value in settings.items() if value is not None for x in (Symbol(key), value)
     ]
-    with interruptible(terminal.attach(image)):
-        loss = image.call(image.lisp.originals["train"], options.corpus, *given)
+    loss = _call_library(terminal.attach(image), "train", options.corpus, *given)
     terminal.write(f"held-out loss {loss:.4f}\n")
 
 

@@ -128,7 +128,7 @@ def _rendered(picture: Picture, stream: TextIO) -> str:
 
 
 @contextmanager
-def interruptible(image: Image) -> Iterator[None]:
+def interruptible(image: Image, ending: bool = False) -> Iterator[None]:
     """Ctrl+C stops Lisp at its next safe point. A second one stops Python code that has none."""
 
     def stop(number: int, frame: object) -> None:
@@ -136,9 +136,16 @@ def interruptible(image: Image) -> Iterator[None]:
             raise KeyboardInterrupt
         image.lisp.interrupt()
 
-    previous = signal.signal(signal.SIGINT, stop)
+    # With `ending`, so do a request to end and a closed terminal: training then saves its work.
+    numbers = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
+    previous = {
+        n: signal.signal(n, stop)
+        for n in numbers
+        if n == signal.SIGINT or (ending and signal.getsignal(n) is signal.SIG_DFL)
+    }
     try:
         yield
     finally:
-        signal.signal(signal.SIGINT, previous)
+        for number, handler in previous.items():
+            signal.signal(number, handler)
         image.lisp.cancel_interrupt()

@@ -38,6 +38,8 @@ def batch_of(texts: Array) -> Any:
 
 def to_ids(numbers: Any, count: int, what: str, fixed: bool = False) -> Tensor:
     """A Lisp list of whole numbers below `count`, batched or not, as an index."""
+    if isinstance(numbers, str):
+        raise ArgumentError("expected tokens, which (encode text) gives, got", numbers)
     items = from_lisp_list(numbers)
     kinds = set(map(type, items))
     if not items:

@@ -112,7 +112,7 @@ class Chance:
         return to_lisp_list([items[i] for i in self.generator().permutation(len(items))])
 
     @builtin()
-    def permutation(self, count: int) -> list[int]:
+    def permutation(self, count: int) -> Any:
         """A vector of the numbers below count, in a random order."""
         return self.generator().permutation(check_length(count)).tolist()
 

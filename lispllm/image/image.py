@@ -66,6 +66,7 @@ LIBRARY = [
     "training/optimizers.lisp",
     "training/loop.lisp",
 ]
+FOLLOWED = {*ACCESSORS, "heads", "encode", "decode"}
 PAGES = {  # the files of lib/models/ that each architecture loads over model.lisp
     "llama": ["rotary", "llama"],
     "gpt-neox": ["rotary", "gpt-neox"],
@@ -135,6 +136,9 @@ class Image:
         ]
         for table in tables:
             lisp.register(table)
+        # A softmax rewritten for attention must not change how the library measures, nor a
+        # user's own `mean` break it. What stands for the model itself is followed.
+        lisp.shelter(lisp.originals.keys() - lisp.standard.keys() - FOLLOWED)
         for form in _library():
             lisp.eval_form(form, library=True)
         self.beneath = lisp.snapshot()  # what a name goes back to when a page lets go of it
@@ -168,6 +172,8 @@ class Image:
         except CheckpointError as error:
             raise LispError(str(error)) from None
         if source is not None:
+            if edited := [n for n in page.edited_definitions(image.lisp) if n in image.page.names]:
+                image.lisp.error(f"; {source} replaces the image's own {', '.join(edited)}\n")
             image.load_page([(str(source), read_source(Path(source)))])
             image.check_biases(str(source))
         if bos and image.model.tokenizer.bos is None:
@@ -205,6 +211,8 @@ class Image:
 
     def evaluate(self, text: str, filename: str = "<input>") -> Any:
         """The last form's Lisp value. Each form is a step that `undo` can take back."""
+        if not isinstance(text, str):
+            raise LispError(f"expected Lisp source as a string, got {type(text).__name__}")
         value = None
         for form in read(text, filename):
             value = self.evaluate_form(form)
@@ -220,6 +228,8 @@ class Image:
             if users := page.users_of(self.lisp, name):
                 more = f" and {len(users) - 8} more" if users[8:] else ""
                 self.lisp.error(f"; redefining {name} affects {', '.join(users[:8])}{more}\n")
+            elif name in ("undo", "reset"):
+                self.lisp.error(f"; this hides the builtin {name}; (revert '{name}) restores it\n")
             if lost := [b for b in page.unnamed_biases(self.lisp) if b not in unbiased]:
                 self.lisp.error(f"; this model has biases that are now unread: {', '.join(lost)}\n")
         return value

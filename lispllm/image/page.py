@@ -75,12 +75,13 @@ def users_of(lisp: Interpreter, name: str) -> list[str]:
         user
         for user, binding in lisp.bindings.items()
         if user != name
+        and not user.startswith("%")
         and binding.unit
         and (user in page or binding.unit.kind == "library")
         and name in binding.unit.form.text  # quicker than expanding the whole library
         and name in lisp.definition(user).references
     ]
-    return sorted(users, key=lambda user: (user not in page, user.startswith("%")))
+    return sorted(users, key=lambda user: user not in page)
 
 
 def has_bias(model: Model, accessor: str) -> bool:

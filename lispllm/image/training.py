@@ -9,7 +9,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lispllm import paths
-from lispllm.checkpoints import CharacterTokenizer, Checkpoint, check_destination
+from lispllm.checkpoints import (
+    CharacterTokenizer,
+    Checkpoint,
+    CheckpointError,
+    check_destination,
+    read_image,
+)
 from lispllm.scheme import LispError, Procedure, Symbol, builtin, from_lisp_list, read, read_source
 from lispllm.views import Curve, Picture
 
@@ -35,6 +41,13 @@ def blank(
     config |= {"head-width": width // heads, "context": context, "vocab": tokenizer.size}
     config |= {"norm-epsilon": 1e-5}
     return Checkpoint(name, "gpt2", config, np.zeros(0, np.float32), {}, tokenizer)
+
+
+def holds_stopped_run(path: str) -> bool:
+    try:
+        return any(row[0] == "%stopped" for row in read_image(Path(path))[0]["values"]["bindings"])
+    except (CheckpointError, LookupError, TypeError):
+        return False
 
 
 class Training:

@@ -13,8 +13,8 @@ Evaluating
     lisp.write(value), lisp.display(value)  text; printable(text) disarms control characters
     lisp.remember(value)                    binds $1, $2 and $3
   Every failure is a LispError: .message, .span, .frames, and str() for the whole report.
-  Library code sees the standard Scheme names privately and all others late, and its procedures
-  are compiled on first use. User code sees every name late.
+  Library code sees the standard Scheme names, and those given to lisp.shelter, privately and all
+  others late. Its procedures are compiled on first use. User code sees every name late.
 
 Values
     bool, int, Fraction, float and str are themselves; None is "no value"; a Python list is a

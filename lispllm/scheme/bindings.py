@@ -31,6 +31,7 @@ class Globals:
     def __init__(self) -> None:
         self.bindings: Snapshot = {}
         self.standard: Snapshot = {}
+        self.sheltered: set[str] = set()  # the host's builtins that library code sees privately
         self.originals: dict[str, Any] = {}  # what builtins and library code gave each name
         self.builtins: dict[Any, Builtin] = {}
         self.to_number: Callable[[Any], float | None] = lambda value: None
@@ -92,6 +93,8 @@ class Globals:
 
     def resolve(self, name: str, kind: str) -> tuple[Any, bool]:
         """What a global name holds for this kind of code, and whether that is private to it."""
+        if kind == "library" and name in self.sheltered:
+            return self.originals[name], True
         private = kind == "standard" or (kind == "library" and name in self.standard)
         binding = (self.standard if private else self.bindings).get(name)
         return binding and binding.value, private
@@ -103,6 +106,12 @@ class Globals:
             if procedure is entry.function and not standard:
                 self.namespace["leaves"].add(procedure)  # a tail call to it needs no trampoline
             self.provide(entry.name, procedure, None, standard or entry.name in self.standard)
+
+    def shelter(self, names: Iterable[str]) -> None:
+        """From now on, library code keeps these builtins whatever the user makes of their names."""
+        for name in names:
+            self.sheltered.add(name)
+            self.namespace[python_name(name, private=True)] = self.originals[name]
 
     def snapshot(self) -> Snapshot:
         return self.bindings.copy()

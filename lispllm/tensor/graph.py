@@ -25,6 +25,7 @@ Dims = tuple[Any, ...]  # each an int or a Size
 Axes = tuple[int | None, ...]
 
 MAX_ELEMENTS = 2**30  # 4 GB in one tensor
+MAX_DEPTH = 100_000  # operations, one upon another
 MAX_FEEDS = 512
 MAX_FORMS = 120_000
 
@@ -249,6 +250,11 @@ def node(op: Op, args: tuple[Tensor, ...], attrs: tuple[Any, ...] = ()) -> Tenso
         shapes += (form.lead, form.shape, link)
         if form.depth > depth:
             depth = form.depth
+    if depth >= MAX_DEPTH:
+        raise TensorError(
+            f"{op.name}: this tensor is {MAX_DEPTH:,} operations deep. Does a definition call "
+            "itself for ever? A loop that is meant to be this long should detach its results"
+        )
     if len(feeds) > MAX_FEEDS:
         # Too many to carry along. With a feed and a form of its own, the node equals no other.
         feeds = (Feed(None), *[feed for feed in feeds if type(feed) is Size])

@@ -96,6 +96,11 @@ class Picture(ABC):
                 self._png(content)
             case _:
                 raise ValueError(f"cannot export to {target.name}: end it in .csv, .npy or .png")
+        if target.suffix.lower() == ".csv" and target.is_file():
+            with target.open("rb") as old:
+                corner = old.readline(1000).partition(b",")[0]
+            if corner and corner != content.getvalue().partition(b",")[0][: len(corner) + 1]:
+                raise ValueError(f"{target} holds something else, so it is left alone")
         target.write_bytes(content.getvalue())
 
     def _png(self, content: io.BytesIO) -> None:

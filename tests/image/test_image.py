@@ -8,6 +8,7 @@ import pytest
 
 from lispllm import Image, LispError, paths
 from lispllm.scheme import Interrupted
+from lispllm.tensor import graph
 
 LOGITS = "(last-row (gpt '(1 2 3)))"
 
@@ -218,3 +219,29 @@ def test_an_added_weight_is_counted_and_gets_a_gradient(image):
     slope = image.eval("(let ((w (all-weights))) (weight-in (gradient (sum (gpt '(1))) w) 'knob))")
     assert image.eval("(param-count)") == count + 16
     assert slope.all()
+
+
+@pytest.mark.parametrize("name", ["mean", "sum", "item", "batch", "row", "config", "progress"])
+def test_a_users_own_name_does_not_break_the_library(image, name):
+    measure = """(list (loss "abc") (mean-logit-diff '(("ab" 1 2))) (sum-of (logit-lens "ab")))"""
+    before = image.eval(f"(define sum-of sum) {measure}")
+    assert image.eval(f"(define {name} 3) {measure}") == pytest.approx(before)
+
+
+def test_a_softmax_rewritten_for_attention_does_not_change_how_probabilities_are_measured(image):
+    assert image.eval('(define softmax relu) (sum (predictions "ab"))') == pytest.approx(1)
+
+
+def test_a_definition_that_wraps_itself_for_ever_is_an_error(image, monkeypatch):
+    monkeypatch.setattr(graph, "MAX_DEPTH", 2000)
+    with pytest.raises(LispError, match="call itself for ever"):
+        image.eval('(define (softmax x) (softmax (scale x 2))) (loss "ab")')
+
+
+def test_export_replaces_only_its_own_kind_of_csv(image, tmp_path):
+    image["path"] = str(path := tmp_path / "out.csv")
+    image.eval('(export (predictions "a") path) (export (predictions "b") path)')
+    path.write_text("prompt,right,wrong\n")
+    with pytest.raises(LispError, match="left alone"):
+        image.eval('(export (predictions "a") path)')
+    assert path.read_text() == "prompt,right,wrong\n"

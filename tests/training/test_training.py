@@ -104,6 +104,15 @@ def test_an_edit_and_an_added_weight_are_trained_and_undo_brings_the_old_model_b
     assert image.eval("(undo) (param-count)") == count + 128
 
 
+def test_a_weight_added_to_each_layer_is_trained_by_a_recipe_that_gives_only_sizes(image, corpus):
+    (corpus.parent / "own.lisp").write_text("(list 'heads 2)")
+    image.eval("""(define-layer-weight gain (ones (config 'width)))
+                  (define (mlp x layer) (mul (tanh x) (weight 'gain layer)))""")
+    train(image, """'recipe "own.lisp" 'layers 2""")
+    assert image.eval("(weight 'gain 1)").std() > 0
+    assert image.eval("(config 'heads)") == 2
+
+
 def test_the_open_weights_are_trained_gently(image, corpus):
     count, before = image.eval("(param-count)"), image["loss"](corpus.read_text()[-100:])
     image.eval("""(train "words.txt" 'weights 'open 'steps 12 'context 16 'reports 0)""")
@@ -147,6 +156,9 @@ def test_a_nan_loss_stops_with_the_last_good_weights(image, step):
         ("", '"words.txt" \'step 3', "steps"),
         ("", '"words.txt" \'steps 0', "1 or more"),
         ("", '"words.txt" \'width 30', "multiple of the heads"),
+        ("(define gelu sqrt)", '"words.txt"', "NaN before the first step"),
+        ('(define gelu (python "numpy.tanh"))', '"words.txt"', "cannot differentiate"),
+        ("", "\"words.txt\" 'weights 'open 'width 32", "only new weights"),
         ("(define (mlp x l) (matmul x (eye 128)))", '"words.txt"', "cannot multiply"),
     ],
 )
@@ -194,8 +206,10 @@ def test_the_bundled_model_is_as_promised():
     assert image["loss"]("KING RICHARD III:\nWhat say you, my good lord?") < 1.6
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
-def test_ctrl_c_keeps_what_the_command_has_learned(corpus):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_stopping_the_command_keeps_what_it_has_learned(corpus, stop):
     command = ["train", "words.txt", "--recipe", "own.lisp", "--out", "m"]
     (corpus.parent / "own.lisp").write_text(
         f"(list {TINY.replace('reports 1', 'reports 40')} 'steps 400 'optimizer (sgd 0.1)"
@@ -205,10 +219,11 @@ def test_ctrl_c_keeps_what_the_command_has_learned(corpus):
         [sys.executable, "-m", "lispllm", *command], stderr=subprocess.PIPE
     ) as run:
         run.stderr.readline()
-        run.send_signal(signal.SIGINT)
+        run.send_signal(stop)
         assert b"--resume" in run.stderr.read()
     assert run.returncode == 130
     assert 0 < len(Image.open("m")["training-losses"]) < 400
+    assert main(command) == 1
     assert main([*command, "--resume"]) == 0
     assert len(Image.open("m")["training-losses"]) == 400
 

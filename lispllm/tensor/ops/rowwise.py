@@ -131,7 +131,7 @@ class SoftmaxSlope(RowOp):
     def kernel(self, t: Tensor) -> Kernel:
         def slope(g: Array, y: Array, out: Array | None = None) -> Array:
             result: Array = np.subtract(
-                g, np.vecdot(g, y, keepdims=True), None if out is y else out
+                g, np.vecdot(g, y)[..., None], None if out is y else out
             )
             result *= y
             return result
@@ -210,7 +210,7 @@ class Normalize(RowOp):
 
 def _inverse_spread(x: Array, epsilon: float) -> Any:
     count = x.shape[-1]
-    return math.sqrt(count) / np.sqrt(np.vecdot(x, x, keepdims=True) + count * epsilon)
+    return math.sqrt(count) / np.sqrt(np.vecdot(x, x)[..., None] + count * epsilon)
 
 
 class NormalizeSlope(RowOp):
@@ -221,7 +221,7 @@ class NormalizeSlope(RowOp):
 
         def slope(g: Array, y: Array, x: Array) -> Array:
             each = 1 / x.shape[-1]
-            result: Array = y * (np.vecdot(g, y, keepdims=True) * -each)
+            result: Array = y * (np.vecdot(g, y)[..., None] * -each)
             result += g
             if centre:
                 result -= _row_sums(g, each)
