@@ -92,15 +92,15 @@ class Engine:
         roots = (output, *targets)
         whole = node(bundle, roots, ("gradient",))
         if self.plain:
-            outputs = [*roots, *backward(output, targets)]
+            outputs = [*_computed(roots, roots), *backward(output, targets)]
             plan: Plan = WholePlan(outputs, whole.feeds, False, thrifty=False)
         else:
             plan = self.cached(whole) or self.plan_gradients(roots, whole)
         results = self.run(plan, whole.feeds)
-        for t, result in zip(roots, results[: len(roots)], strict=True):
+        for t, result in zip(_computed(roots, roots), results, strict=False):
             if t.value is None:
                 t.value = result
-        return list(map(detached, targets, results[len(roots) :]))
+        return list(map(detached, targets, results[-len(targets) :]))
 
     @contextmanager
     def sharing(self) -> Iterator[None]:
@@ -152,7 +152,8 @@ class Engine:
         fusion = Fusion(lambda t: t.value if t.form.depth <= below else None, targets)
         fused = fusion.rewrite(roots)
         separable = lanes_never_meet(fused) and not any(t.lanes for t in targets)
-        plan = WholePlan([*fused, *backward(fused[0], fused[1:])], whole.feeds, separable)
+        outputs = [*_computed(roots, fused), *backward(fused[0], fused[1:])]
+        plan = WholePlan(outputs, whole.feeds, separable)
         # A form cannot say which of two equal nodes is the target, unless that is an input.
         reusable = all(t.op is INPUT for t in targets) and _all_fed(fused, whole.feeds)
         return self.keep(whole, plan) if reusable else plan
@@ -177,6 +178,10 @@ class Engine:
         forget_forms(self.forms, slack=MAX_FORMS // 8)
         shared.update(zip(forks, results[len(roots) :], strict=True))
         return results[: len(roots)]
+
+
+def _computed(roots: Sequence[Tensor], rewritten: Sequence[Tensor]) -> list[Tensor]:
+    return [t for root, t in zip(roots, rewritten, strict=True) if root.args]
 
 
 def _all_fed(roots: Sequence[Tensor], feeds: Feeds) -> bool:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import reduce
 
-from .graph import Tensor, ancestry
+from .graph import Tensor, TensorError, ancestry
 from .leaves import scalar
 from .ops.elementwise import add
 from .ops.hidden import collapse, head_count
@@ -21,6 +21,12 @@ def backward(output: Tensor, targets: Sequence[Tensor]) -> list[Tensor]:
     for t in order:
         if any(arg in live for arg in t.args):
             live.add(t)
+
+    if output not in live:
+        raise TensorError(
+            "gradient: the number was not computed from this tensor. Name the tensor first and "
+            "build the number from it: (let ((w (all-weights))) (gradient ... w))"
+        )
 
     wholes: dict[Tensor, list[Tensor]] = defaultdict(list, {output: [scalar(1)]})
     parts: dict[Tensor, list[tuple[Part, Tensor, Tensor]]] = defaultdict(list)

@@ -184,6 +184,11 @@ def test_a_computed_intermediate_still_passes_the_gradient_on():
     assert [float(g.value) for g in engine.gradients(top, [w, middle])] == [30, 5]
 
 
+def test_a_number_built_from_none_of_the_targets_is_refused():
+    with pytest.raises(TensorError, match="not computed from"):
+        Engine().gradients(each.exp(constant(1.0)), [constant(1.0)])
+
+
 def test_only_a_scalar_is_differentiated():
     with pytest.raises(TensorError, match=r"one number.*\[2\]"):
         Engine().gradients(x := constant([1.0, 2.0]), [x])
