@@ -120,7 +120,7 @@
   (%sweep 'mlp thunk how
           (lambda (title change)
             (let ((numbers (iota (config 'layers))))
-              (bar-chart (tensor (%in-turn title (lambda (n) (change n `(layer ,n))) numbers))
+              (bar-chart (tensor (%in-turn title (lambda (n) (change n `(layer ,n))) numbers 1))
                          (map (lambda (n) (format "mlp ~a" n)) numbers)
                          'title title 'measure "change")))))
 
@@ -137,9 +137,9 @@
          (start (random-state)))
     (define (measure)
       (set-random-state! start)
-      (let ((value (thunk)))
-        (if (or (number? value) (and (tensor? value) (null? (shape value))))
-            (item value)
+      (let ((value (call-lazily thunk)))
+        (if (or (number? value) (and (tensor? value) (= (apply * (shape value)) 1)))
+            value
             (error "a sweep needs a thunk that gives one number, not" value))))
     (define (measure-without place where)
       (if by-switch?
@@ -147,7 +147,7 @@
           (call-replacing `(,name ,@where ,@selectors) replacement measure label)))
     (noting-conditions
      (call-sharing
-      measure
+      (compose item measure)
       (lambda (baseline)
         (annotated (tabulate (format "change when each ~a is ~a~a" name label
                                      (if (null? selectors) "" (format " at ~s" selectors)))

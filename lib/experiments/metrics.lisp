@@ -18,8 +18,8 @@
 
 ;; The mean logit difference over a list of (prompt right wrong) cases.
 (define (mean-logit-diff cases)
-  (%total (%groups (encode-cases cases))
-          (lambda (group) (%score group %logit-gap (gpt (%group-prompts group))))))
+  (item (%total (%groups (encode-cases cases))
+                (lambda (group) (%score group %logit-gap (gpt (%group-prompts group)))))))
 
 ;; Given the last position's logits. Only the two that it reads are ever computed.
 (define (%logit-gap logits right wrong)
@@ -59,7 +59,7 @@
                      (%group-share group))))
 
 (define (%total groups score)
-  (sum (map (compose item score) groups)))
+  (reduce add 0 (map score groups)))
 
 ;; How far the live model's predictions are from the unedited model's, in nats:
 ;; KL(unedited || live), averaged over every position of the text.

@@ -31,7 +31,7 @@
                                points)))
        (%layer-map "change when ~a is patched" cases options
                    (reshape (tensor (%in-turn "patching" (lambda (cell) (- (patch cell) baseline))
-                                              cells))
+                                              cells time))
                             (length points) time))))))
 
 ;; A procedure from a point to the metric when that point is patched.
@@ -126,7 +126,7 @@
          (metric (%option options 'metric %logit-gap))
          (groups (%groups (%paired cases corrupted into))))
     (define (measure prompts-of)
-      (%total groups (lambda (group) (%score group metric (gpt (prompts-of group))))))
+      (item (%total groups (lambda (group) (%score group metric (gpt (prompts-of group)))))))
     (noting-conditions
      (call-sharing
       (lambda () (measure %group-prompts))

@@ -76,7 +76,8 @@
 ;; map with a ranked list. An ablated head is not measured: it is 0, and marked.
 (define (head-map title measure)
   (let* ((off (%ablated))
-         (numbers (%in-turn title (lambda (id) (if (member id off) 0 (measure id))) (head-ids))))
+         (numbers (%in-turn title (lambda (id) (if (member id off) 0 (measure id)))
+                            (head-ids) (config 'heads))))
     (heat-map (reshape (tensor numbers) (config 'layers) (config 'heads))
               'title title 'row-axis "layer" 'column-axis "head" 'marked off 'ranked 10)))
 
@@ -84,14 +85,17 @@
 (define (%ablated)
   (guard (undefined (#t '())) ablated))
 
-;; Like map, for a procedure that gives numbers, and showing progress.
-(define (%in-turn job measure items)
-  (let ((total (length items)))
-    (let loop ((items items) (done 0) (numbers '()))
+;; Like map, for a procedure that gives numbers, and showing progress. Where it
+;; gives lazy tensors, so many at a time are computed together.
+(define (%in-turn job measure cells together)
+  (let ((total (length cells)))
+    (let loop ((cells cells) (done 0) (numbers '()))
       (progress job done total)
-      (if (null? items)
-          (reverse numbers)
-          (loop (cdr items) (+ done 1) (cons (item (measure (car items))) numbers))))))
+      (if (null? cells)
+          numbers
+          (let ((count (min together (- total done))))
+            (loop (drop cells count) (+ done count)
+                  (append numbers (item-each (map measure (take cells count))))))))))
 
 ;; Call the thunk, and give what passed each point as a list of (place . value)
 ;; lists. The tensors are still lazy, so they can be computed together.

@@ -49,6 +49,7 @@ from .results import Results
 from .scratch import Scratch
 from .storage import Storage, open_image
 from .streaming import Speech, Step, Stream
+from .sweeps import Sweeps
 from .tensors import OPERATORS, TensorBuiltins, arithmetic
 from .tracing import Tracing
 from .training import Training
@@ -127,6 +128,7 @@ class Image:
             self.hy,
             ListingBuiltins(self),
             Probes(self),
+            Sweeps(self),
             Results(self),
             Cases(self),
             Tracing(self),

@@ -334,17 +334,3 @@ class Probes:
     def batch_size(self, t: Tensor) -> int:
         """How many examples a tensor stands for: 1 unless it is a batch."""
         return t.lanes.value if t.lanes else 1
-
-    @builtin()
-    def call_sharing(self, baseline: Procedure, then: Procedure) -> Any:
-        """Call the baseline thunk, and then `then` with its value.
-
-        Runs within `then` start from the baseline's residual stream, at the first layer that
-        differs. The baseline must compute what is to be shared, as `item` and `detach` do.
-        """
-        engine = self.image.engine
-        with engine.sharing():
-            engine.recording = True
-            value = self.lisp.call(baseline)
-            engine.recording = False
-            return self.lisp.call(then, value)

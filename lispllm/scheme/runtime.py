@@ -18,12 +18,13 @@ F = TypeVar("F", bound=Procedure)
 MAX_FRAMES = 700_000  # a level of Lisp recursion takes from one to six of Python's frames
 
 
-def run(call: Any) -> Any:
+def run(call: Any, skipped: Procedure | None = None) -> Any:
     """Makes the tail call `(place, procedure, args, *caller's arguments)`, and all that follow.
 
     The calls are spelled out because Python 3.11 spends C stack on `procedure(*args)`.
     Errors and trust read this frame: `first`, `previous` and `call` say who called, and
     `stranger` remembers that untrusted code had a hand in it.
+    If the calls end in `(skipped x)`, the result is x.
     """
     first = previous = call  # noqa: F841
     stranger = None
@@ -35,7 +36,7 @@ def run(call: Any) -> Any:
             stranger = place
         count = len(args)
         if count == 1:
-            result = procedure(args[0])
+            result = args[0] if procedure is skipped else procedure(args[0])
         elif count == 2:
             result = procedure(args[0], args[1])
         elif count == 3:

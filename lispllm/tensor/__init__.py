@@ -1,6 +1,7 @@
 """Lazy float32 tensors: the graph, its operations, gradients, and the planner that runs them fast.
 
-Read in this order: graph, ops, gradient, fusion, demand, program, plans, stepwise, engine.
+Read in this order: graph, ops, gradient, fusion, demand, program, plans, stepwise, alike,
+engine.
 """
 
 from .engine import Engine

@@ -7,6 +7,7 @@ products held to one core each, all of the work is shared.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -39,13 +40,22 @@ def _pool() -> Executor:
     return ThreadPoolExecutor(available(), "lispllm-lanes")
 
 
+def one_each(wanted: bool = True) -> AbstractContextManager[Any]:
+    """A context in which a product uses one core, if there are threads of ours to leave room for.
+
+    After a product, OpenBLAS's threads spin for a tenth of a second on the cores that ours need.
+    """
+    return _blas().limit(limits=1) if wanted and _pool.cache_info().currsize else nullcontext()  # type: ignore[no-any-return]
+
+
 def each(job: Callable[[Item], Result], items: Sequence[Item], threads: int) -> Iterator[Result]:
     """The job's results in order, with at most `threads` of them in hand at a time."""
     if threads == 1:
         yield from map(job, items)
         return
-    with _blas().limit(limits=1):
+    pool = _pool()
+    with one_each():
         for start in range(0, len(items), threads):
-            others = [_pool().submit(job, item) for item in items[start + 1 : start + threads]]
+            others = [pool.submit(job, item) for item in items[start + 1 : start + threads]]
             yield job(items[start])
             yield from (other.result() for other in others)

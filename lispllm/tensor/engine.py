@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from .alike import force_alike
 from .demand import Demand
 from .fusion import Fusion
 from .gradient import backward
@@ -26,7 +27,7 @@ from .graph import (
     show,
 )
 from .leaves import detached
-from .plans import Feeds, Plan, Poll, WholePlan, lanes_never_meet
+from .plans import Feeds, Plan, Poll, WholePlan, batch_means, lanes_never_meet
 from .stepwise import Memory, StepwisePlan, time_of
 
 MAX_PLANS = 32
@@ -70,19 +71,35 @@ class Engine:
 
     def force(self, tensors: Sequence[Tensor], growing: bool = False) -> None:
         """Compute these together. `growing` says that a longer sequence is likely to follow."""
+        for t, value in zip(tensors, self.compute(tensors, growing), strict=True):
+            t.value = value
+
+    def force_alike(self, tensors: Sequence[Tensor]) -> None:
+        """Compute variations of one computation, in a batch as far as they are alike."""
+        runs = tuple([t for t in tensors if t.value is None])
+        for some in [(t,) for t in runs] if self.plain or not runs else [runs]:
+            force_alike(some, self.compute)
+
+    def compute(self, tensors: Sequence[Tensor], growing: bool = False) -> list[Array]:
+        """Their values, which they are not left holding."""
         roots = [t for t in dict.fromkeys(tensors) if t.value is None]
         if not roots:
-            return
+            return [t.value for t in tensors]
         whole = roots[0] if len(roots) == 1 else node(bundle, tuple(roots))
+        sharing = self.shared is not None and not growing
         if self.plain:
             results = self.run(WholePlan(roots, whole.feeds, False, thrifty=False), whole.feeds)
-        elif self.shared is not None and not growing:
-            results = self.run_sharing(roots, whole.feeds, self.shared)
-        else:
-            plan = self.cached(whole) or self.plan(roots, whole)
+        elif not sharing and (plan := self.cached(whole)):
             results = self.run(plan, whole.feeds)
-        for t, result in zip(roots, results, strict=True):
-            t.value = result
+        else:
+            for means in batch_means(roots):  # each batch by itself, so that it can run in chunks
+                self.force(means)
+            if self.shared is not None and sharing:
+                results = self.run_sharing(roots, whole.feeds, self.shared)
+            else:
+                results = self.run(self.plan(roots, whole), whole.feeds)
+        found = dict(zip(roots, results, strict=True))
+        return [found.get(t, t.value) for t in tensors]
 
     def gradients(self, output: Tensor, targets: Sequence[Tensor]) -> list[Tensor]:
         """The gradient of a scalar with respect to each target, computed now, with both of them."""

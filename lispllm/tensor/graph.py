@@ -15,7 +15,8 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, lru_cache
-from typing import Any
+from operator import attrgetter
+from typing import Any, TypeVar
 
 from numpy.typing import NDArray
 
@@ -23,6 +24,7 @@ Array = NDArray[Any]
 Kernel = Callable[..., Any]
 Dims = tuple[Any, ...]  # each an int or a Size
 Axes = tuple[int | None, ...]
+Node = TypeVar("Node")
 
 MAX_ELEMENTS = 2**30  # 4 GB in one tensor
 MAX_DEPTH = 100_000  # operations, one upon another
@@ -348,19 +350,24 @@ def forget_forms(keep: int = MAX_FORMS, slack: int = 0) -> int:
     return len(_forms)
 
 
-def ancestry(roots: Iterable[Tensor]) -> list[Tensor]:
-    """Every node beneath the roots, each after its arguments."""
-    order: list[Tensor] = []
-    seen: set[Tensor] = set()
-    stack: list[tuple[Tensor | None, Iterator[Tensor]]] = [(None, iter(roots))]
+def upward(roots: Iterable[Node], below: Callable[[Node], Iterable[Node]]) -> list[Node]:
+    """The roots and all that is beneath them, each after what is directly below it."""
+    order: list[Node] = []
+    seen: set[Node] = set()
+    stack: list[tuple[Node | None, Iterator[Node]]] = [(None, iter(roots))]
     while stack:
         for arg in stack[-1][1]:
             if arg not in seen:
                 seen.add(arg)
-                stack.append((arg, iter(arg.args)))
+                stack.append((arg, iter(below(arg))))
                 break
         else:
             finished = stack.pop()[0]
             if finished is not None:
                 order.append(finished)
     return order
+
+
+def ancestry(roots: Iterable[Tensor]) -> list[Tensor]:
+    """Every node beneath the roots, each after its arguments."""
+    return upward(roots, attrgetter("args"))

@@ -9,16 +9,18 @@ from typing import Any
 import numpy as np
 
 from . import cores
-from .graph import INPUT, Array, Feed, Size, Tensor, ancestry, concrete
+from .graph import INPUT, Array, Feed, Size, Tensor, ancestry, concrete, upward
 from .ops.hidden import lane_mean
+from .ops.linear import product
 from .program import Program
 
 Poll = Callable[[], None]
 Feeds = tuple[Feed, ...]
 
 CHUNK_ELEMENTS = 2**23  # a batch runs in chunks whose largest tensor is about 32 MB at most
-CHUNK_ROWS = 640  # enough for matrix products at full speed, and few enough to stay in the cache
+CHUNK_ROWS = 1024  # enough for matrix products at full speed, and few enough to stay in the cache
 THREAD_ELEMENTS = 2**20  # with less work than this in all, a second thread costs more than it saves
+LIGHT_PRODUCTS = range(2**18, 2**24)  # multiplications: BLAS would share them, to little gain
 
 
 class Plan:
@@ -53,6 +55,8 @@ class WholePlan(Plan):
         order = ancestry(outputs)
         super().__init__(order, feeds)
         self.program = Program(outputs, self.inputs, thrifty=thrifty)
+        products = [math.prod(t.shape) * t.args[0].shape[-1] for t in order if t.op is product]
+        self.light = max(products, default=0) in LIGHT_PRODUCTS
         batches = {t.lanes for t in self.leaves.values()} - {None}
         self.lanes: int | None = None
         if separable and len(batches) == 1 and (batch := batches.pop()) in feeds:
@@ -68,7 +72,8 @@ class WholePlan(Plan):
     def run(self, feeds: Feeds, poll: Poll) -> Sequence[Array]:
         values = [feed.value for feed in feeds] + self.constants
         if self.lanes is None:
-            return self.once(values, poll)
+            with cores.one_each(self.light):
+                return self.once(values, poll)
         slot, count = self.lanes, values[self.lanes]
         threads = cores.available() if count * self.work > THREAD_ELEMENTS else 1
         threads = max(1, min(threads, count, count * self.rows // cores.ROWS_PER_THREAD))
@@ -107,3 +112,16 @@ class WholePlan(Plan):
 def lanes_never_meet(roots: Sequence[Tensor]) -> bool:
     """Whether a mean over the batch, if there is one, is the last thing computed."""
     return not any(arg.op is lane_mean for t in ancestry(roots) for arg in t.args)
+
+
+def batch_means(roots: Sequence[Tensor]) -> list[list[Tensor]]:
+    """The last means beneath the roots, batch by batch; none if the roots are just one batch's."""
+    if not any(type(feed) is Size and feed.kind == "lanes" for t in roots for feed in t.feeds):
+        return []
+    order = upward(roots, lambda t: t.args * (t.value is None and not t.lead and t.op is not lane_mean))
+    batches: dict[Size | None, list[Tensor]] = {}
+    for t in order:
+        if t.op is lane_mean and t.value is None:
+            batches.setdefault(t.args[0].lanes, []).append(t)
+    means = list(batches.values())
+    return [] if len(means) == 1 and set(means[0]) <= set(roots) else means
