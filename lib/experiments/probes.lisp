@@ -89,13 +89,14 @@
 ;; gives lazy tensors, so many at a time are computed together.
 (define (%in-turn job measure cells together)
   (let ((total (length cells)))
-    (let loop ((cells cells) (done 0) (numbers '()))
-      (progress job done total)
-      (if (null? cells)
-          numbers
-          (let ((count (min together (- total done))))
-            (loop (drop cells count) (+ done count)
-                  (append numbers (item-each (map measure (take cells count))))))))))
+    (let loop ((cells cells) (done 0) (waiting '()) (numbers '()))
+      (if (or (= (length waiting) together) (and (null? cells) (pair? waiting)))
+          (loop cells done '() (append (item-each waiting) numbers))
+          (begin
+            (progress job done total)
+            (if (null? cells)
+                (reverse numbers)
+                (loop (cdr cells) (+ done 1) (cons (measure (car cells)) waiting) numbers)))))))
 
 ;; Call the thunk, and give what passed each point as a list of (place . value)
 ;; lists. The tensors are still lazy, so they can be computed together.

@@ -298,9 +298,11 @@ class Image:
         self.accept(tuple(sources), tuple({f.defines: None for f in forms if f.defines}))
 
     def accept(self, sources: tuple[tuple[str, str], ...], names: tuple[str, ...]) -> None:
-        """Take the present weights and definitions as the unedited model."""
+        """Take the present weights and definitions as the unedited model, with every head on."""
         unedited = self.lisp.snapshot()
         unedited.pop(PAGE, None)
+        if (ablated := unedited.get("ablated")) and ablated.value is not NIL:
+            unedited["ablated"] = Binding(NIL, ablated.unit, assigned=True)
         self.lisp[PAGE] = Page(sources, names, unedited)
 
     @contextmanager

@@ -21,7 +21,16 @@ import numpy as np
 
 from lispllm import paths
 from lispllm.checkpoints import Checkpoint, CheckpointError
-from lispllm.scheme import Binding, Interrupted, LispError, Snapshot, Symbol, builtin, printable
+from lispllm.scheme import (
+    Binding,
+    Interrupted,
+    LispError,
+    Pair,
+    Snapshot,
+    Symbol,
+    builtin,
+    printable,
+)
 from lispllm.tensor import Array, Tensor
 
 from .model import MODEL
@@ -186,12 +195,25 @@ class Journal:
     def made(self) -> list[str]:
         """What has changed, and the user's other values, which can change in place."""
         image, lisp = self.image, self.image.lisp
-        changed = {*lisp.changes(image.history.opened), *lisp.changes(self.last_saved)}
+        changed = {*self.changes(image.history.opened), *self.changes(self.last_saved)}
         own = own_names(image)
         if PAGE in changed:
             return own
         given = {MODEL, PAGE, "layers", "ctx", "bos", *image.page.names, *image.model.shapes}
         return sorted({*own} - given | changed & lisp.bindings.keys())
+
+    def changes(self, before: Snapshot) -> list[str]:
+        """The names changed since, but for those that have only been given an equal default."""
+        lisp = self.image.lisp
+
+        def same(old: Binding | None, new: Binding | None) -> bool:
+            if old and new and type(old.value) is Pair and old.assigned and new.assigned:
+                return lisp.equal(old.value, new.value)  # as `recover` leaves the image's own lists
+            return all(
+                b and b.unit and b.unit.kind == "library" and not b.assigned for b in (old, new)
+            )
+
+        return [n for n in lisp.changes(before) if not same(before.get(n), lisp.bindings.get(n))]
 
     def line(self, names: list[str]) -> tuple[str, dict[str, Tensor | Array]]:
         arrays: dict[str, Tensor | Array] = {}
@@ -202,7 +224,7 @@ class Journal:
 
         record: dict[str, Any] = pack(self.image, names, store, self.known)
         weights = self.image.model.shapes
-        unsaved = [name for name in self.image.lisp.changes(self.last_saved) if name not in weights]
+        unsaved = [name for name in self.changes(self.last_saved) if name not in weights]
         record |= {"version": VERSION, "names": sorted({*unsaved} & {*names})}
         return json.dumps(record) + "\n", arrays
 

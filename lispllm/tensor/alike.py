@@ -34,9 +34,9 @@ def _batched(runs: Runs, compute: Compute) -> bool:
         for t in runs:
             t.value = value
         return True
-    order = upward([runs], _arguments)
-    inner = {place for place in order if _arguments(place)}
-    sources = [p for p in order if p not in inner and (p[0].lanes or not _equal(p))]
+    below: dict[Runs, list[Runs]] = {}
+    order = upward([runs], lambda place: below.setdefault(place, _arguments(place)))
+    sources = [p for p in order if not below[p] and (p[0].lanes or not _equal(p))]
     lanes = runs[0].lanes
     count = lanes.value if lanes else 1
     elements = len(runs) * count * sum(math.prod(place[0].shape) for place in sources)
@@ -54,8 +54,7 @@ def _batched(runs: Runs, compute: Compute) -> bool:
         joined = np.concatenate([np.broadcast_to(values[t.key], shape) for t in place])
         built[place] = leaf(Feed(joined), place[0].dims, (size("lanes", len(joined)),))
     for place in order:
-        if place in inner:
-            args = tuple([built[below] for below in _arguments(place)])
+        if args := tuple([built[arg] for arg in below[place]]):
             built[place] = node(place[0].op, args, place[0].attrs)
 
     [results] = compute([built[runs]])

@@ -118,7 +118,9 @@ def batch_means(roots: Sequence[Tensor]) -> list[list[Tensor]]:
     """The last means beneath the roots, batch by batch; none if the roots are just one batch's."""
     if not any(type(feed) is Size and feed.kind == "lanes" for t in roots for feed in t.feeds):
         return []
-    order = upward(roots, lambda t: t.args * (t.value is None and not t.lead and t.op is not lane_mean))
+    order = upward(
+        roots, lambda t: t.args * (t.value is None and not t.lead and t.op is not lane_mean)
+    )
     batches: dict[Size | None, list[Tensor]] = {}
     for t in order:
         if t.op is lane_mean and t.value is None:

@@ -31,7 +31,7 @@ class Candidates(Widget, can_focus=True):
     def __init__(self, classes: str) -> None:
         super().__init__(classes=classes)
         self.rows: list[tuple[str, Candidate]] = []
-        self.drawn = self.cursor = self._top = 0
+        self.drawn = self.cursor = 0
 
     def show(self, draw: Draw | None, spell: Callable[[int], bytes]) -> None:
         self.rows = [(show_token(spell(c.token)), c) for c in draw.candidates] if draw else []
@@ -41,13 +41,13 @@ class Candidates(Widget, can_focus=True):
 
     def render(self) -> Text:
         if not self.rows:
-            return Text("No candidates: this step called neither sample nor argmax.", "dim")
+            return Text("No candidates: neither sample nor argmax was called.", "dim")
         label = min(14, max(5, widest([name for name, _ in self.rows])))
         room = max(1, (self.size.width - label - 18) // 2)
-        self._top = max(0, self.cursor - self.size.height + 2)
         after = "after temperature" if room > 9 else "after temp."
         lines = [Text(f"  {'token':<{label}} {'model':>6} {'':{room}} {after}", "dim")]
-        for index, (name, candidate) in list(enumerate(self.rows))[self._top :]:
+        for index in self._visible():
+            name, candidate = self.rows[index]
             style = "reverse" if index == self.cursor and self.has_focus else ""
             lines.append(
                 Text.assemble(
@@ -63,6 +63,11 @@ class Candidates(Widget, can_focus=True):
             line.truncate(self.size.width)
         return Text("\n").join(lines)
 
+    def _visible(self) -> list[int]:
+        """The likeliest stay in sight. The last line goes to a cursor that is further down."""
+        last = min(len(self.rows), max(1, self.size.height - 1)) - 1
+        return [*range(last), max(last, self.cursor)] if self.rows else []
+
     def action_move(self, by: int) -> None:
         self.cursor = (self.cursor + by) % max(1, len(self.rows))
         self.refresh()
@@ -72,6 +77,6 @@ class Candidates(Widget, can_focus=True):
             self.post_message(self.Chosen(self.rows[self.cursor][1].token))
 
     def on_click(self, event: events.Click) -> None:
-        if event.y > 0 and (index := event.y - 1 + self._top) < len(self.rows):
-            self.cursor = index
+        if 0 < event.y <= len(visible := self._visible()):
+            self.cursor = visible[event.y - 1]
             self.action_choose()

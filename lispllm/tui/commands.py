@@ -66,6 +66,9 @@ KEYS = {
         ("Space, click", "ablate it, or bring it back"),
         ("s, c", "sweep every head, clear all ablations"),
     ],
+    "Embed": [("Enter, click", "go to a neighbour; Shift+Tab to type a token")],
+    "Train": [("Enter, Ctrl+C, Ctrl+R", "train, stop and keep what was learned, resume")],
+    "Tour": [("← →, ↑ ↓, Enter", "turn the page, choose an expression, run it")],
 }
 
 
@@ -74,7 +77,7 @@ def help_text(width: int, dark: bool) -> Text:
     for section, keys in KEYS.items():
         text.append(f"\n{section}\n", "bold")
         for key, does in keys:
-            text.append(f"{key:>20}  ", "#e08a3c").append(does + "\n")
+            text.append(f"{key:>21}  ", "#e08a3c").append(does + "\n")
     return text.append("\n(help) in the REPL lists every Lisp name.")
 
 

@@ -71,7 +71,7 @@ class EmbeddingView(View):
     def _show(self, near: Neighbourhood) -> None:
         same, self._near = self._near and self._near.similarities == near.similarities, near
         self.field.show(to_field(near.chosen) if isinstance(near.chosen, str) else "")
-        self.caption.show(Text("(neighbours *token*), flattened by PCA", "dim"))
+        self.caption.show(Text("Nearer tokens are more alike (flattened by PCA)", "dim"))
         labels = list(map(show_token, near.spellings))
         styles = ["bold reverse"] + [f"bold {ORANGE}"] * 8 + ["dim"] * MAPPED
         self.map.show(list(zip(near.tokens, labels, styles, strict=False)), near.places)

@@ -14,6 +14,7 @@ from lispllm.tui.attention_map import AttentionMap
 from lispllm.tui.canvas import Canvas
 from lispllm.tui.head_grid import HeadGrid
 from lispllm.tui.pane import Action, View, trouble
+from lispllm.tui.state import State
 from lispllm.tui.values import numbers_from
 from lispllm.views import HeatMap, safe, show_number
 from lispllm.views.heatmap import flow
@@ -31,7 +32,7 @@ class HeadsView(View):
         self.grid, self.map = HeadGrid(), AttentionMap()
         self.caption, self.key = Canvas(classes="caption"), Canvas(id="key")
         self.sweep: HeatMap | None = None
-        self._swept: object = None  # the model that the sweep was of
+        self._swept: State | None = None  # the image as the sweep left it
         self.grid.add_class("main")
 
     def compose(self) -> ComposeResult:
@@ -60,7 +61,8 @@ class HeadsView(View):
         state, grid = self.session.state, self.grid
         assert state
         grid.shape = shape = (state.config["layers"], state.config["heads"])
-        if self.sweep and (self.sweep.values.shape != shape or self._swept is not state.config):
+        swept = self._swept or state
+        if self.sweep and (self.sweep.values.shape != shape or swept.config is not state.config):
             self.sweep = None
         grid.chosen, grid.ablated = self.bench.chosen, state.ablated
         grid.values = self.sweep.values if self.sweep else None
@@ -92,7 +94,9 @@ class HeadsView(View):
     def hear(self, news: object) -> None:
         """Any layers × heads result colours the grid, wherever it was asked for."""
         if isinstance(news, HeatMap) and (news.row_axis, news.column_axis) == ("layer", "head"):
-            self.sweep, self._swept = news, self.session.state and self.session.state.config
+            self.sweep, self._swept = news, None
+        elif isinstance(news, State):
+            self._swept = self._swept or news
 
     def _show(self, title: str, tokens: list[bytes], weights: Array | None) -> None:
         self.caption.show(Text(title, "dim", no_wrap=True, overflow="ellipsis"))
@@ -108,7 +112,10 @@ class HeadsView(View):
             axis = "→" if self.grid.turned else "↓"
             return Text(f"{axis} layer {layer}, head {head} · ● runs  × ablated", "dim")
         value = show_number(float(self.sweep.values[layer, head]), sign=True)
-        return Text.assemble((f"{layer}.{head} {value}  ", "bold"), self.sweep.scale.legend(dark))
+        key = self.sweep.scale.legend(dark)
+        if self._swept and self.session.state and self._swept.version != self.session.state.version:
+            key = Text("from before your last change", "#e08a3c")
+        return Text.assemble((f"{layer}.{head} {value}  ", "bold"), key)
 
     def _ranking(self, width: int, dark: bool) -> Text:
         if not self.sweep:

@@ -90,8 +90,10 @@ class PageEditor(LispEditor):
         (words, changed), base = self._note(row), self.visual_style.rich_style
         ink = base + Style(color="#6cc5b8" if self.app.current_theme.dark else "#0b7265")
         if margin == 1 and words:
-            room = self.scrollable_content_region.width - widest([words]) - 3
-            line = strip.text.rstrip()
+            width, line = self.scrollable_content_region.width - 3, strip.text.rstrip()
+            if len(line.partition(";")[0]) + widest([words]) > width:
+                words = words.partition(" ")[2]  # no room to repeat the name
+            room = width - widest([words])
             if not (self.has_focus and row == self.cursor_location[0]) and len(line) > room:
                 line = line.partition(";")[0]  # the shape takes the place of the comment
             if len(line) <= room:

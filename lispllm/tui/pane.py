@@ -50,7 +50,7 @@ class View(Pane):
         """Catch up with the image and the text."""
 
     def hear(self, news: object) -> None:
-        """Note a result or some progress, even before being mounted."""
+        """Note a result, some progress or a new state, even before being mounted."""
 
     def focus_view(self) -> None:
         """At once, so that keys typed ahead arrive here."""

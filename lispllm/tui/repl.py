@@ -18,7 +18,7 @@ from textual.widgets import Label
 
 from lispllm import paths
 from lispllm.image import Image, Progress
-from lispllm.scheme import IncompleteInput, LispError, read
+from lispllm.scheme import IncompleteInput, Interrupted, LispError, read
 from lispllm.tui.canvas import Canvas
 from lispllm.tui.editor import LispEditor, highlight
 from lispllm.tui.pane import Pane, trouble
@@ -197,6 +197,9 @@ class Repl(Pane):
         elif isinstance(news, Printed):
             self._last_answer = (self._last_answer + news.text)[-100_000:]
             self.transcript.write(news.text)
+        elif isinstance(news, Interrupted):  # asked for, so the place is enough
+            place = next((f" at {frame}" for frame in news.frames if not frame.library), "")
+            self.transcript.add(f"; {news.message}{place}")
         else:
             self._last_answer = str(news)
             if isinstance(news, LispError) and not self.bench.page.has_focus_within:

@@ -76,7 +76,7 @@ class Run:
             self.draws.append(_summary(step, sampled=image.chance.draws > step.draw))
             stepped()
 
-        self.prompt = image.prompt_tokens(prompt)
+        self.prompt = image.lisp.call(image.prompt_tokens, prompt)
         self.pieces = list(map(image.model.tokenizer.stream(), self.prompt))
         image.chance.reseed(self.seed)
         with image.watch.attach(*[_Choices(self, choices)] * bool(choices)):

@@ -254,6 +254,8 @@ def _define_controls(image: Image) -> None:
             old.unit and old.unit.kind == "library" and not old.assigned and not callable(old.value)
         ):
             image.lisp.eval_form(form, library=True)
+            if form.defines:
+                image.beneath[form.defines] = image.lisp.bindings[form.defines]
 
 
 def _as_lisp_error(error: Exception) -> LispError:

@@ -8,6 +8,7 @@ from typing import Any
 
 from lispllm.image import Image
 from lispllm.image.listing import Listing, listing
+from lispllm.image.model import MODEL
 from lispllm.scheme import LispError, Pair, from_lisp_list, is_list
 from lispllm.scheme.printer import to_text
 
@@ -35,9 +36,10 @@ class State:
     @staticmethod
     def of(image: Image) -> "State":
         lisp = image.lisp
+        trained = image.page.unedited[MODEL].value is not image.history.opened[MODEL].value
         return State(
             version=image.history.version,
-            name=Path(image.model.checkpoint.name).name,
+            name=Path(image.model.checkpoint.name).name + " (trained)" * trained,
             config=image.model.config,
             weights=image.model.count(),
             token_bytes=image.model.tokenizer.token_bytes,

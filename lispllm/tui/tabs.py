@@ -38,7 +38,7 @@ class Views(Pane):
         yield self.switcher
 
     def on_mount(self) -> None:
-        signals: list[Any] = [self.session.told, self.session.progressed]
+        signals: list[Any] = [self.session.told, self.session.progressed, self.session.changed]
         for signal in signals:
             signal.subscribe(self, self._pass_on, immediate=True)
         self.session.changed.subscribe(self, lambda _: self.name_model(), immediate=True)

@@ -39,7 +39,7 @@ def lessons() -> list[Lesson]:
 
 class TourView(View):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("left", "turn(-1)", "Last lesson", show=False, priority=True),
+        Binding("left", "turn(-1)", "Back", show=False, priority=True),
         Binding("right", "turn(1)", "Next lesson", show=False, priority=True),
     ]
 
@@ -57,7 +57,7 @@ class TourView(View):
         with VerticalScroll(id="lit"):
             yield self.source
         with Horizontal(classes="actions"):
-            yield Action("←", "Last lesson", "turn(-1)")
+            yield Action("←", "Back", "turn(-1)")
             yield Action("Enter", "Run", "try")
             yield Action("→", "Next lesson", "turn(1)", id="onward")
             yield Action("", "Reset the model", "app.evaluate('(reset)')")

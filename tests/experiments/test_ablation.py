@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from lispllm import LispError
+from lispllm import Image, LispError
 from lispllm.scheme import Interrupted
 
 
@@ -153,3 +153,51 @@ def test_ordinary_names_of_the_users_do_not_disturb_the_library(image):
 def test_mistakes_are_named(image, program, message):
     with pytest.raises(LispError, match=message):
         image.eval(program)
+
+
+def test_the_unedited_model_has_every_head_even_if_its_page_ablates_one(make_checkpoint, tmp_path):
+    folder, page = make_checkpoint(), tmp_path / "page.lisp"
+    image = Image.open(folder)
+    whole = image.eval('(loss "to be")')
+    without = image.eval(
+        f"""(set! ablated '((0 . 1))) (save-page "{page.as_posix()}") (loss "to be")"""
+    )
+    Image.open(folder, page).save(tmp_path / "saved.image")
+    for reopened in Image.open(folder, page), Image.open(tmp_path / "saved.image"):
+        assert reopened.eval('(loss "to be")') == without != whole
+        assert reopened.eval('(unedited (loss "to be"))') == whole
+
+
+@pytest.mark.parametrize(
+    "measure",
+    [
+        "(loss tokens)",
+        "(gap)",
+        "(perplexity tokens)",
+        "(with-ablated '((1 . 1)) (gap))",
+        "(item (column (last-row (gpt tokens)) 3))",
+        "(amax (gpt (generate tokens 2)))",  # each run reads other tokens
+        "(amax (gpt (take tokens (+ 2 (apply + (map cdr ablated))))))",  # or another number of them
+        "(let ((s (surprises (batch '((1 2) (4 5)))))) (batch-mean (norm (- s (batch-mean s)))))",
+        "(length ablated)",
+        "(sum tok-emb)",
+    ],
+)
+def test_a_sweep_calls_its_thunk_once_a_head_and_batching_changes_no_value(open_tiny, measure):
+    source = f"""(define calls 0)
+                 (head-sweep (lambda () (set! calls (+ calls 1)) {measure}))"""
+    image = open_tiny()
+    assert_allclose(image.eval(source), open_tiny(plain=True).eval(source), atol=2e-4, rtol=1e-3)
+    assert image["calls"] == 1 + 2 * 4
+
+
+def test_a_layers_heads_are_swept_in_one_batch(image, monkeypatch):
+    lanes, run = [], image.engine.run
+
+    def counting(plan, feeds):
+        lanes.extend(feed.value for feed in feeds if getattr(feed, "kind", "") == "lanes")
+        return run(plan, feeds)
+
+    monkeypatch.setattr(image.engine, "run", counting)
+    image.eval("(head-sweep (lambda () (mean-logit-diff (take cases 2))))")
+    assert lanes.count(4 * 2) == 2

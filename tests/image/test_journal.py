@@ -172,3 +172,9 @@ def test_a_home_that_cannot_be_written_warns_once_and_work_goes_on(model, capsys
     assert image.eval("(define x 1) (define y 2) (+ x y)") == 3
     assert capsys.readouterr().err.count("not being kept") == 1
     assert not image.journal.close()
+
+
+def test_recovering_does_not_make_the_images_own_values_look_changed():
+    leave("shakespeare", "(define gelu relu)")
+    leave("shakespeare", "(recover)")
+    assert "session: gelu (" in session("shakespeare")[1]

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from lispllm import Image
-from lispllm.tensor import cores, plans, stepwise
+from lispllm.tensor import alike, cores, plans, stepwise
 
 HEAD = """(define (head h x)
   (let* ((q (linear x (wq h) (bq h))) (k (linear x (wk h) (bk h))) (v (linear x (wv h) (bv h)))
@@ -254,3 +254,14 @@ def test_a_head_written_at_random_agrees_with_plain(pair, seed):
     grow(pair, TOKENS, [3, 4, 5, 6, 13])
     loss = "(batch-mean (mean (surprises (batch '((1 2 3 4 5 6) (7 8 9 1 2 3))))))"
     agree(pair, f"(gradient {loss} tok-emb)")
+
+
+@pytest.mark.parametrize("change", [*CAUSAL[::2], *NOT_CAUSAL[1::2]])
+def test_runs_that_are_batched_in_a_sweep_agree_with_plain(pair, change):
+    edit(pair, change)
+    agree(pair, f"(head-sweep (lambda () (loss {lisp(TOKENS[:7])})))")
+
+
+def test_runs_too_large_for_one_batch_are_split(pair, monkeypatch):
+    monkeypatch.setattr(alike, "MAX_ELEMENTS", 500)
+    agree(pair, f"(head-sweep (lambda () (loss {lisp(TOKENS[:7])})))")

@@ -77,3 +77,12 @@ def test_models_switch_and_a_missing_one_changes_nothing(workbench, make_checkpo
         assert "w-gate" in user.app.page.editor.text and not user.app.writer.live.error
 
     workbench(scenario)
+
+
+def test_a_prompt_that_the_model_cannot_read_is_reported_in_place_of_the_text(workbench):
+    async def scenario(user):
+        await user.enter('(set! *prompt* "é")')
+        assert "vocabulary" in user.app.writer.live.error.message
+        assert "vocabulary" in user.screen and "Error" not in user.screen
+
+    workbench(scenario, model="shakespeare")

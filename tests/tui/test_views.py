@@ -53,6 +53,9 @@ def test_heads_ablate_by_key_by_click_and_from_lisp(workbench, tiny):
         await user.enter("(set! ablated '())")
         await user.press("s")
         assert not grid.ablated and grid.values.shape == (2, 4) and grid.values.any()
+        assert "before your last change" not in user.screen
+        await user.press("space")
+        assert "before your last change" in user.screen
 
     workbench(scenario)
 
@@ -85,10 +88,11 @@ def test_training_draws_its_curve_and_the_text_follows_the_new_model(workbench, 
         await user.press("enter")
         assert "held-out" in user.screen and "step 30" in user.screen
         assert user.app.session.state.config["layers"] == 1 and not user.app.writer.live.error
+        assert user.app.session.state.name == "names (trained)"
         await user.enter("(undo)")
         assert user.app.session.state.prompt == "ROMEO:\n" and len(user.tokens) == 12
 
-    workbench(scenario)
+    assert not workbench(scenario).unsaved
 
 
 @pytest.mark.slow
@@ -182,3 +186,16 @@ def test_all_of_gpt2s_heads_fit_a_small_screen_and_attention_scrolls(workbench):
         assert attention.weights.shape == (1024, 1024) and attention.scroll_y > 1000
 
     workbench(scenario, size=(80, 24), model="gpt2")
+
+
+def test_the_likeliest_candidate_stays_in_sight_on_a_short_screen(workbench):
+    async def scenario(user):
+        await user.press("f3")
+        candidates = user.app.query_one("Candidates")
+        candidates.cursor = len(candidates.rows) - 1
+        lines = candidates.render().plain.split("\n")
+        assert len(lines) == candidates.size.height < len(candidates.rows)
+        assert f"{candidates.rows[0][1].before:.1%}" in lines[1]
+        assert candidates.rows[-1][0] in lines[-1]
+
+    workbench(scenario, size=(80, 24))

@@ -130,9 +130,7 @@ class SoftmaxSlope(RowOp):
 
     def kernel(self, t: Tensor) -> Kernel:
         def slope(g: Array, y: Array, out: Array | None = None) -> Array:
-            result: Array = np.subtract(
-                g, np.vecdot(g, y)[..., None], None if out is y else out
-            )
+            result: Array = np.subtract(g, np.vecdot(g, y)[..., None], None if out is y else out)
             result *= y
             return result
 
