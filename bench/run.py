@@ -6,7 +6,9 @@ python bench/run.py [WORD ...]      only the jobs whose names hold one of the wo
 import json
 import subprocess
 import sys
+import time
 from pathlib import Path
+from typing import NamedTuple
 
 from inputs import GPT2, PYTHIA, SMOLLM
 
@@ -90,21 +92,38 @@ peak = max(resource.getrusage(who).ru_maxrss for who in everyone)
 print(json.dumps([*(result if type(result) is tuple else (result, "")), peak]))
 """
 
-measured: dict[str, tuple[float, str]] = {}
+ROUNDS = 3
+PATIENCE = 45  # seconds: a job whose round takes longer has only one
 
 
-def measure(call: str) -> tuple[float, str]:
-    """Seconds, and the table's cell. Each call has a process of its own, for its peak memory."""
+class Result(NamedTuple):
+    seconds: float
+    megabytes: float
+    remark: str
+
+    def __str__(self) -> str:
+        took = f"{self.seconds:.3g} s" if self.seconds >= 1 else f"{self.seconds * 1000:.3g} ms"
+        return ", ".join(filter(None, [took, f"{self.megabytes:,.0f} MB", self.remark]))
+
+
+def measure(call: str) -> Result:
+    """Each call has a process of its own, for its peak memory."""
     program = MEASURE.format(module=call.partition(".")[0], call=call)
     done = subprocess.run(
         [sys.executable, "-c", program], cwd=Path(__file__).parent, capture_output=True, text=True
     )
     if done.returncode:
-        return float("nan"), f"failed: {done.stderr.strip().splitlines()[-1]}"
+        raise SystemExit(f"{call} failed:\n{done.stderr}")
     seconds, remark, peak = json.loads(done.stdout.splitlines()[-1])
-    megabytes = peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
-    time = f"{seconds:.3g} s" if seconds >= 1 else f"{seconds * 1000:.3g} ms"
-    return seconds, ", ".join(filter(None, [time, f"{megabytes:,.0f} MB", remark]))
+    return Result(seconds, peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024), remark)
+
+
+def in_turns(calls: list[str]) -> list[Result]:
+    """Each call's best round. They take turns, since a shared machine's speed drifts."""
+    start, rounds = time.monotonic(), [list(map(measure, calls))]
+    if time.monotonic() - start < PATIENCE:
+        rounds += [list(map(measure, calls)) for _ in range(ROUNDS - 1)]
+    return [min(results) for results in zip(*rounds, strict=True)]
 
 
 def main(words: list[str]) -> None:
@@ -112,17 +131,13 @@ def main(words: list[str]) -> None:
     for name, (call, peers) in JOBS.items():
         if words and not any(word.lower() in name.lower() for word in words):
             continue
-        seconds, cell = measure(call)
+        ours, *others = in_turns([call, *peers.values()])
+        start = f"| {name} | {ours} |"
         if not peers:
-            print(f"| {name} | {cell} | | |", flush=True)
-        for peer, their_call in peers.items():
-            theirs, their_cell = measured[their_call] = measured.get(their_call) or measure(
-                their_call
-            )
-            print(
-                f"| {name} | {cell} | {peer}: {their_cell} | {theirs / seconds:.1f}× |", flush=True
-            )
-            name = cell = ""
+            print(start, "| |", flush=True)
+        for peer, theirs in zip(peers, others, strict=True):
+            print(start, f"{peer}: {theirs} | {theirs.seconds / ours.seconds:.1f}× |", flush=True)
+            start = "| | |"
 
 
 if __name__ == "__main__":

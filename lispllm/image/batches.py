@@ -8,6 +8,7 @@ a hidden axis. The Lisp then runs once for the whole batch.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -45,8 +46,7 @@ def to_ids(numbers: Any, count: int, what: str, fixed: bool = False) -> Tensor:
     if not items:
         raise ArgumentError(f"needs at least one {what}; an empty prompt has none. Got", numbers)
     if kinds == {int}:
-        check_ids(items, count, what)
-        return ids(np.array(items, np.intp), fixed=fixed)
+        return _plain_ids(tuple(items), count, what, fixed)
     if not kinds <= {int, BatchedToken}:
         wrong = next(item for item in items if type(item) not in (int, BatchedToken))
         raise ArgumentError(f"each {what} must be a whole number, got", wrong)
@@ -56,6 +56,12 @@ def to_ids(numbers: Any, count: int, what: str, fixed: bool = False) -> Tensor:
     array = np.array(np.broadcast_arrays(*columns) if int in kinds else columns, np.intp).T
     check_ids([int(array.min()), int(array.max())], count, what)
     return ids(array, fixed=fixed)
+
+
+@lru_cache(maxsize=32)
+def _plain_ids(numbers: tuple[int, ...], count: int, what: str, fixed: bool) -> Tensor:
+    check_ids(numbers, count, what)
+    return ids(np.array(numbers, np.intp), fixed=fixed)
 
 
 class BatchBuiltins:

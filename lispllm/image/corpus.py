@@ -72,7 +72,10 @@ class CorpusBuiltins:
         if count < 1 or not 0 < window < len(corpus.tokens):
             raise ArgumentError("the corpus has no such batch of windows:", count, window)
         check_size("random-windows", (count, window))
-        starts = self.image.chance.generator().integers(len(corpus.tokens) - window, size=count)
+        draw, places = self.image.chance.generator().integers, len(corpus.tokens) - window
+        if count == 1:  # one text needs no hidden axis
+            return to_lisp_list(corpus.tokens[draw(places) :][: window + 1].tolist())
+        starts = draw(places, size=count)
         return batch_of(corpus.tokens[starts[:, None] + np.arange(window + 1)])
 
     @builtin()

@@ -106,10 +106,16 @@ class Model:
         return Model(self.checkpoint, self.changed | {name: array})
 
     def with_flat(self, array: Array) -> Model:
-        old = self.packed().checkpoint
-        return Model(
-            Checkpoint(old.name, old.architecture, old.config, array, old.layout, old.tokenizer)
-        )
+        old = self.packed()
+        c = old.checkpoint
+        new = Model(Checkpoint(c.name, c.architecture, c.config, array, c.layout, c.tokenizer))
+        # The same views of the new buffer, which is quicker than deriving each at every step.
+        moved: dict[Any, Any] = {0: 0, old.flat: new.flat}
+        for key, t in old.tensors.items():
+            if t not in moved:
+                moved[t] = Tensor(t.form, (moved[t.args[0]],), new.flat.feeds)
+            new.tensors[key] = moved[t]
+        return new
 
     def packed(self) -> Model:
         """The same weights, all in the one flat buffer."""

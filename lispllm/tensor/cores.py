@@ -40,12 +40,12 @@ def _pool() -> Executor:
     return ThreadPoolExecutor(available(), "lispllm-lanes")
 
 
-def one_each(wanted: bool = True) -> AbstractContextManager[Any]:
+def one_each() -> AbstractContextManager[Any]:
     """A context in which a product uses one core, if there are threads of ours to leave room for.
 
     After a product, OpenBLAS's threads spin for a tenth of a second on the cores that ours need.
     """
-    return _blas().limit(limits=1) if wanted and _pool.cache_info().currsize else nullcontext()  # type: ignore[no-any-return]
+    return _blas().limit(limits=1) if _pool.cache_info().currsize else nullcontext()  # type: ignore[no-any-return]
 
 
 def each(job: Callable[[Item], Result], items: Sequence[Item], threads: int) -> Iterator[Result]:

@@ -10,7 +10,7 @@ from .graph import Tensor, TensorError, ancestry
 from .leaves import scalar
 from .ops.elementwise import add
 from .ops.hidden import collapse, head_count
-from .ops.layout import Part, assemble, sized, spread_like
+from .ops.layout import Part, assemble, index, new_axis, sized, spread_like
 from .ops.rowwise import reduced, total
 
 
@@ -42,7 +42,9 @@ def backward(output: Tensor, targets: Sequence[Tensor]) -> list[Tensor]:
         for i, arg in enumerate(t.args):
             if arg not in live:
                 continue
-            if isinstance(t.op, Part):
+            if t.op is index and arg.dims[t.attrs[0]] == 1:  # the part is the whole
+                wholes[arg].append(new_axis(g, attrs=t.attrs[:1]))
+            elif isinstance(t.op, Part):
                 parts[arg].append((t.op, t, g))
             elif term := t.op.gradient(t, g, i):
                 wholes[arg].append(unbroadcast(term, arg))

@@ -276,7 +276,7 @@ def _join(feeds: tuple[Feed, ...], theirs: tuple[Feed, ...]) -> tuple[tuple[Feed
     for feed in theirs:
         if feed not in feeds:
             feeds += (feed,)
-    return feeds, tuple(map(feeds.index, theirs)) if len(theirs) > 1 else feeds.index(theirs[0])
+    return feeds, tuple(map(feeds.index, theirs)) if len(theirs) > 1 else feeds.index(feed)
 
 
 def node1(op: Op, a: Tensor, attrs: tuple[Any, ...] = ()) -> Tensor:
@@ -298,7 +298,9 @@ def quick2(op: Op, otherwise: Callable[[Any, Any], Tensor]) -> Callable[[Any, An
         feeds, theirs = a.feeds, b.feeds
         if theirs is feeds or theirs == feeds:
             form = find((op, (), a.form, b.form, None))
-        elif len(theirs) == 1 and theirs[0] in feeds:
+        elif len(theirs) == 1:
+            if theirs[0] not in feeds:
+                feeds += theirs
             form = find((op, (), a.form, b.form, feeds.index(theirs[0])))
         else:
             feeds, link = _join(feeds, theirs)

@@ -11,6 +11,8 @@ import numpy as np
 
 from .graph import Array, Dims, Feed, Size, Tensor, leaf, size
 
+SMALLEST, LARGEST = float(np.finfo(np.float32).tiny), float(np.finfo(np.float32).max)
+
 _ids: WeakValueDictionary[tuple[Any, ...], Feed] = WeakValueDictionary()
 
 
@@ -28,9 +30,10 @@ def detached(t: Tensor, value: Array) -> Tensor:
 @lru_cache(maxsize=4096)
 def scalar(number: float) -> Tensor:
     """A number as a feed, so that a new rate or temperature needs no new plan."""
-    with np.errstate(over="ignore"):
-        value = np.array(number + 0.0, np.float32)  # the cache cannot tell -0.0 from 0.0
-    return leaf(Feed(value), kind="positive" if 0 < value < math.inf else "scalar")
+    if abs(number) > LARGEST:
+        number *= math.inf
+    value = np.array(number + 0.0, np.float32)  # the cache cannot tell -0.0 from 0.0
+    return leaf(Feed(value), kind="positive" if SMALLEST <= number <= LARGEST else "scalar")
 
 
 @cache

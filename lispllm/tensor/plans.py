@@ -55,8 +55,9 @@ class WholePlan(Plan):
         order = ancestry(outputs)
         super().__init__(order, feeds)
         self.program = Program(outputs, self.inputs, thrifty=thrifty)
-        products = [math.prod(t.shape) * t.args[0].shape[-1] for t in order if t.op is product]
-        self.light = max(products, default=0) in LIGHT_PRODUCTS
+        products = [t for t in order if t.op is product]
+        work = [math.prod(t.shape) * t.args[0].shape[-1] for t in products]
+        self.light = max(work, default=0) in LIGHT_PRODUCTS
         batches = {t.lanes for t in self.leaves.values()} - {None}
         self.lanes: int | None = None
         if separable and len(batches) == 1 and (batch := batches.pop()) in feeds:
@@ -66,14 +67,16 @@ class WholePlan(Plan):
             # Sizes of one lane's tensors, as of now: near enough for choosing chunks later too.
             each = [math.prod(concrete(t.lead[:-1] + t.dims)) for t in order if t.lanes]
             self.largest, self.work = max(*each, 1), sum(each)
-            self.rows = max([t.shape[0] for t in self.leaves.values() if t.lanes and t.rank] or [1])
+            self.rows = max([t.shape[-2] for t in products if t.lanes] + [1])
         self.seal()
 
     def run(self, feeds: Feeds, poll: Poll) -> Sequence[Array]:
         values = [feed.value for feed in feeds] + self.constants
-        if self.lanes is None:
-            with cores.one_each(self.light):
+        if self.lanes is None and self.light:
+            with cores.one_each():
                 return self.once(values, poll)
+        if self.lanes is None:
+            return self.once(values, poll)
         slot, count = self.lanes, values[self.lanes]
         threads = cores.available() if count * self.work > THREAD_ELEMENTS else 1
         threads = max(1, min(threads, count, count * self.rows // cores.ROWS_PER_THREAD))
@@ -104,9 +107,9 @@ class WholePlan(Plan):
                     totals[i] += value
         return [np.concatenate(t) if isinstance(t, list) else t for t in totals]
 
+    @np.errstate(all="ignore")  # NaN and infinity are values; `sample` refuses NaN
     def once(self, values: list[Any], poll: Poll) -> Sequence[Array]:
-        with np.errstate(all="ignore"):  # NaN and infinity are values; `sample` refuses NaN
-            return self.program.run(self.program.prepare(values, poll), poll)
+        return self.program.run(self.program.prepare(values, poll), poll)
 
 
 def lanes_never_meet(roots: Sequence[Tensor]) -> bool:

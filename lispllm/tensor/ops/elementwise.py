@@ -161,10 +161,11 @@ sigmoid: Op = Elementwise(
     lambda g, y, x: mul(g, mul(y, sub(scalar(1), y))),
     upper=lambda a: 0 if a == MASKED else None,
 )
+where_positive: Op = Elementwise("relu", lambda g, y: g * (y > _ZERO))
 relu: Op = Elementwise(
     "relu",
     lambda x: np.maximum(x, _ZERO),
-    lambda g, y, x: mul(g, sign(y)),
+    lambda g, y, x: where_positive(g, y),
     upper=lambda a: 0 if a in (0, MASKED) else None,
 )
 

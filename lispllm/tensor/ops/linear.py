@@ -33,9 +33,12 @@ class Product(Op):
             return np.matmul if a.rank == b.rank else lambda x, w: x @ w[widen]
         if b.rank > 2:
             return np.matmul
-        if len(a.lead) + a.rank == 2:  # dot starts sooner, but copies a strided matrix
-            return np.ndarray.dot if math.prod(b.shape) <= 2**16 else np.matmul
-        return _distinct_rows if a.lanes and math.prod(b.shape) >= 2**19 else _all_rows_at_once
+        matrix, weights = a.rank == 2 and not a.lead, math.prod(b.shape)
+        if matrix and weights <= 2**16:
+            return np.ndarray.dot  # it starts sooner, but copies a strided matrix
+        if matrix and a.dims[0] == 1:
+            return np.matmul
+        return _distinct_rows if a.lanes and weights >= 2**19 else _all_rows_at_once
 
     def gradient(self, t: Tensor, g: Tensor, i: int) -> Tensor:
         a, b = t.args
@@ -61,7 +64,11 @@ def mismatch(a: Dims, b: Dims) -> TensorError:
 
 
 def _all_rows_at_once(x: Array, w: Array) -> Any:
-    return (x.reshape(-1, x.shape[-1]) @ w).reshape(x.shape[:-1] + w.shape[-1:])
+    rows = x.reshape(-1, x.shape[-1])
+    # BLAS takes a third less time over a few rows and a large transposed table this way round.
+    turned = len(rows) <= 64 and w.size >= 2**22 and w.flags.f_contiguous
+    result = np.ascontiguousarray((w.T @ rows.T).T) if turned else rows @ w
+    return result.reshape(x.shape[:-1] + w.shape[-1:])
 
 
 def _distinct_rows(x: Array, w: Array) -> Any:

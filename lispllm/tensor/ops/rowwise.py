@@ -22,6 +22,12 @@ def _column(count: int, value: float) -> Array:
     return np.full((count, 1), value, np.float32)
 
 
+@lru_cache(maxsize=64)
+def _number(value: float) -> Array:
+    """As an array, a constant reaches numpy's loop sooner than a float does."""
+    return np.array(value, np.float32)
+
+
 def _row_sums(x: Array, weight: float = 1.0) -> Any:
     """A product with a column is several times quicker than numpy's sum over short rows."""
     column = _column(x.shape[-1], weight)
@@ -130,7 +136,9 @@ class SoftmaxSlope(RowOp):
 
     def kernel(self, t: Tensor) -> Kernel:
         def slope(g: Array, y: Array, out: Array | None = None) -> Array:
-            result: Array = np.subtract(g, np.vecdot(g, y)[..., None], None if out is y else out)
+            result: Array = np.subtract(
+                g, np.vecdot(g, y, keepdims=True), None if out is y else out
+            )
             result *= y
             return result
 
@@ -208,7 +216,8 @@ class Normalize(RowOp):
 
 def _inverse_spread(x: Array, epsilon: float) -> Any:
     count = x.shape[-1]
-    return math.sqrt(count) / np.sqrt(np.vecdot(x, x)[..., None] + count * epsilon)
+    squares = np.vecdot(x, x, keepdims=True)
+    return _number(count**0.5) / np.sqrt(squares + _number(count * epsilon))
 
 
 class NormalizeSlope(RowOp):
@@ -219,7 +228,7 @@ class NormalizeSlope(RowOp):
 
         def slope(g: Array, y: Array, x: Array) -> Array:
             each = 1 / x.shape[-1]
-            result: Array = y * (np.vecdot(g, y)[..., None] * -each)
+            result: Array = y * (np.vecdot(g, y, keepdims=True) * _number(-each))
             result += g
             if centre:
                 result -= _row_sums(g, each)
