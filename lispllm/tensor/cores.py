@@ -45,7 +45,7 @@ def one_each() -> AbstractContextManager[Any]:
 
     After a product, OpenBLAS's threads spin for a tenth of a second on the cores that ours need.
     """
-    return _blas().limit(limits=1) if _pool.cache_info().currsize else nullcontext()  # type: ignore[no-any-return]
+    return _blas().limit(limits=1) if _pool.cache_info().currsize else nullcontext()
 
 
 def each(job: Callable[[Item], Result], items: Sequence[Item], threads: int) -> Iterator[Result]:

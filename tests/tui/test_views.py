@@ -120,7 +120,7 @@ def test_every_lesson_of_the_tour_runs_and_leaves_the_model_unedited(workbench):
 def test_every_view_shows_itself_across_resizes_and_themes(workbench, monkeypatch, plain):
     if plain:
         monkeypatch.setenv("NO_COLOR", "1")
-    views = {"f2": "(define", "f3": "entropy", "f4": "attention-pattern", "f5": "neighbours",
+    views = {"f2": "(define", "f3": "entropy", "f4": "attention-pattern", "f5": "more alike",
              "f6": "corpus", "f7": "Reading Lisp"}  # fmt: skip
 
     async def scenario(user):
@@ -183,7 +183,8 @@ def test_all_of_gpt2s_heads_fit_a_small_screen_and_attention_scrolls(workbench):
         assert user.screen.partition("● runs")[0].count("●") == 144
         await user.press("tab", "end")
         attention = user.app.focused
-        assert attention.weights.shape == (1024, 1024) and attention.scroll_y > 1000
+        assert attention.weights.shape == (1024, 1024)
+        await user.until(lambda: attention.scroll_y > 1000)
 
     workbench(scenario, size=(80, 24), model="gpt2")
 

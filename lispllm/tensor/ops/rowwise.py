@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
@@ -136,9 +135,7 @@ class SoftmaxSlope(RowOp):
 
     def kernel(self, t: Tensor) -> Kernel:
         def slope(g: Array, y: Array, out: Array | None = None) -> Array:
-            result: Array = np.subtract(
-                g, np.vecdot(g, y, keepdims=True), None if out is y else out
-            )
+            result: Array = np.subtract(g, np.vecdot(g, y)[..., None], None if out is y else out)
             result *= y
             return result
 
@@ -216,7 +213,7 @@ class Normalize(RowOp):
 
 def _inverse_spread(x: Array, epsilon: float) -> Any:
     count = x.shape[-1]
-    squares = np.vecdot(x, x, keepdims=True)
+    squares = np.vecdot(x, x)[..., None]
     return _number(count**0.5) / np.sqrt(squares + _number(count * epsilon))
 
 
@@ -228,7 +225,7 @@ class NormalizeSlope(RowOp):
 
         def slope(g: Array, y: Array, x: Array) -> Array:
             each = 1 / x.shape[-1]
-            result: Array = y * (np.vecdot(g, y, keepdims=True) * _number(-each))
+            result: Array = y * (np.vecdot(g, y)[..., None] * _number(-each))
             result += g
             if centre:
                 result -= _row_sums(g, each)
