@@ -71,12 +71,13 @@ class HeadsView(View):
         self.key.show(self._ranking)
         layer, head = grid.chosen
         tokens = self.bench.writer.live.tokens()[-state.config["context"] :]
-        if (layer, head) in state.ablated:
-            self._show(f"{layer}.{head} is ablated, so it does not run", [], None)
-        elif tokens:
+        if tokens:
+            off = (layer, head) in state.ablated
             title = f"(attention-pattern (shown-tokens) {layer} {head})"
+            title = f"{layer}.{head} is ablated. It would look here:" if off else title
             show = partial(self._show, title, [state.token_bytes(token) for token in tokens])
-            self.session.ask("attention", partial(_pattern, tokens, layer, head), show, self._fail)
+            question = partial(_pattern, tokens, layer, head, off)
+            self.session.ask("attention", question, show, self._fail)
 
     def on_head_grid_chosen(self, message: HeadGrid.Chosen) -> None:
         self.bench.chosen = message.layer, message.head
@@ -125,5 +126,7 @@ class HeadsView(View):
         return Text("\n").join([about, *list(flow(ranked, width))[:1]])
 
 
-def _pattern(tokens: list[int], layer: int, head: int, image: Image) -> Array:
+def _pattern(tokens: list[int], layer: int, head: int, off: bool, image: Image) -> Array:
+    if off:  # like all that a view does, this is put back afterwards
+        image.evaluate(f"(toggle-head! {layer} {head})")
     return numbers_from(image, (len(tokens),) * 2, "attention-pattern", tokens, layer, head)

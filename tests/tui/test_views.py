@@ -48,6 +48,8 @@ def test_heads_ablate_by_key_by_click_and_from_lisp(workbench, tiny):
         pattern = Image.open(tiny)["attention-pattern"](tokens, 1, 1)
         assert np.allclose(user.app.query_one("AttentionMap").weights, pattern, atol=1e-5)
         await user.press("space")
+        pattern = Image.open(tiny)["attention-pattern"](user.app.writer.live.tokens(), 1, 1)
+        assert np.allclose(user.app.query_one("AttentionMap").weights, pattern, atol=1e-5)
         await user.click(grid, (4, 1))
         assert grid.ablated == [(1, 1), (0, 0)] and "» (toggle-head! 0 0)" in user.transcript
         await user.enter("(set! ablated '())")
