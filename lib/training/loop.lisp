@@ -111,7 +111,7 @@
                 '(layers heads width characters lines init)))
     (when (eq? (setting 'weights) 'new)
       (require 'init procedure? "a procedure")
-      (new-model! corpus (string-append (setting 'characters) text) (setting 'lines)
+      (new-model! corpus (string-append (setting 'characters) (%alphabet text)) (setting 'lines)
                   (setting 'layers) (setting 'heads) (setting 'width) (setting 'context))
       (with-seed seed ((setting 'init)) (%init-added-weights!)))
     run))

@@ -48,6 +48,11 @@ class CorpusBuiltins:
         """Enough to tell whether a text is the same as before."""
         return hashlib.sha256(text.encode()).hexdigest()
 
+    @builtin("%alphabet")
+    def alphabet(self, text: str) -> str:
+        """Each of the text's characters once. A corpus may be longer than strings made in Lisp."""
+        return "".join(sorted(set(text)))
+
     @builtin()
     def split_corpus(self, text: str, window: int) -> Any:
         """Two corpora: the text's first nine tenths to train on, and its last tenth to hold out."""

@@ -238,3 +238,10 @@ def test_memory_stays_level_over_the_steps(image, monkeypatch):
     finally:
         tracemalloc.stop()
     assert max(sizes[8:]) - max(sizes[:8]) < 2**21
+
+
+def test_a_corpus_may_be_longer_than_any_string_that_lisp_makes(tmp_path):
+    (corpus := tmp_path / "long.txt").write_text("abcdefg\n" * 1_300_000)
+    image = Image.open()
+    image.eval(f"""(train "{corpus.as_posix()}" 'steps 1 'width 8 'reports 0 'characters "z")""")
+    assert image.eval("(config 'vocab)") == 9
