@@ -108,7 +108,8 @@
       point))
 
 ;; How the thunk's number changes when each head in turn is ablated, as a
-;; layers × heads tensor. A kind of ablation may follow, and then selectors:
+;; layers × heads tensor. A kind of ablation may follow, and then selectors of
+;; position, column or step:
 ;; (head-sweep thunk (mean-over texts) 'position -1)
 (define (head-sweep thunk . how)
   (%sweep 'head thunk how
@@ -129,6 +130,8 @@
 (define (%sweep name thunk how tabulate)
   (unless (procedure? thunk)
     (error "a sweep needs a procedure of no arguments, like (lambda () (loss text)), not" thunk))
+  (when (any (lambda (word) (memq word '(layer head id))) how)
+    (error "a sweep goes through every layer and head, so takes no selector of those:" how))
   (let* ((ablation (%as-ablation (if (null? how) 'zero (car how))))
          (label (%ablation-label ablation))
          (selectors (if (null? how) '() (cdr how)))

@@ -22,7 +22,7 @@
   (let* ((given (%settings options))
          (out (%lookup given 'out))
          (text (read-corpus corpus)))
-    (when out (%check-image-destination out))
+    (when out (%check-image-destination out (and (%lookup given 'resume) #t)))
     (when (and (pair? ablated) (not (%lookup given 'keep-ablated)))
       (error "train: heads are ablated. Clear them, or give 'keep-ablated #t (--keep-ablated):"
              ablated))
@@ -106,6 +106,8 @@
     (for-each (lambda (name) (require name procedure? "a procedure"))
               '(optimizer schedule))
     (when (eq? (setting 'weights) 'open)
+      (when (zero? (param-count))
+        (error "train: this recipe goes on from a model's weights, so give --model"))
       (for-each (lambda (name)
                   (when (assq name given) (error "train: only new weights take the option" name)))
                 '(layers heads width characters lines init)))
@@ -215,7 +217,9 @@
   (set! %stopped (and (< (%run-done run) (%setting run 'steps))
                       (list (%run-settings run) (%run-checksum run) (%run-done run)
                             (%run-memory run) (%run-losses run) (%run-held-out run))))
-  (when (and out (> (%run-done run) 0)) (save-image out)))
+  (when (and out (> (%run-done run) 0))
+    (when %stopped (%keep-previous-image out))
+    (save-image out)))
 
 ;; Show the curve so far, and what the model now writes.
 (define (%report run)

@@ -124,12 +124,8 @@ def train(options: Namespace, terminal: Terminal) -> None:
         "steps": options.steps,
     }
     settings |= {"seed": options.seed, "keep-ablated": options.keep_ablated or None}
-    if options.resume != holds_stopped_run(options.out):
-        raise LispError(
-            f"{options.out} holds no stopped run to resume"
-            if options.resume
-            else f"{options.out} holds a stopped run: add --resume, or choose another --out"
-        )
+    if options.resume and not holds_stopped_run(options.out):
+        raise LispError(f"{options.out} holds no stopped run to resume")
     if options.resume:
         image, settings["resume"] = _open(options, options.out), True
     elif options.model:

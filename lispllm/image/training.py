@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -45,7 +46,8 @@ def blank(
 
 def holds_stopped_run(path: str) -> bool:
     try:
-        return any(row[0] == "%stopped" for row in read_image(Path(path))[0]["values"]["bindings"])
+        contents, _ = read_image(Path(path).expanduser())
+        return any(row[0] == "%stopped" for row in contents["values"]["bindings"])
     except (CheckpointError, LookupError, TypeError):
         return False
 
@@ -117,9 +119,20 @@ class Training:
             raise
 
     @builtin("%check-image-destination", privileged=True)
-    def check_destination(self, path: str) -> None:
-        """An error unless an image can be saved there."""
+    def check_destination(self, path: str, resuming: bool) -> None:
+        """An error unless a run can be saved there."""
         check_destination(path)
+        if not resuming and holds_stopped_run(path):
+            raise LispError(f"{path} holds a stopped run: add --resume, or choose another --out")
+
+    @builtin("%keep-previous-image", privileged=True)
+    def keep_previous_image(self, path: str) -> None:
+        """Copy a finished image aside, before an unfinished run takes its place."""
+        file, copy = Path(path).expanduser(), f"{path}.previous"
+        if file.exists() and file.stat().st_size and not holds_stopped_run(path):
+            check_destination(copy)
+            shutil.copyfile(file, Path(copy).expanduser())
+            self.lisp.error(f"; what {path} held is now in {copy}\n")
 
     @builtin()
     def line_chart(self, title: str, *series: list[Any]) -> Picture:

@@ -140,6 +140,7 @@ def test_ordinary_names_of_the_users_do_not_disturb_the_library(image):
         ("(head-sweep (lambda () (gpt tokens)))", "gives one number"),
         ("(head-sweep (gap))", "needs a procedure of no arguments"),
         ("(head-sweep gap 'mean)", r"\(mean-over texts\)"),
+        ("(head-sweep gap 'zero 'layer 1)", "every layer and head"),
         ("(mean-over '())", "a list of texts"),
         ("(mean-over tokens)", "a string or a list of tokens"),
         ("(with-ablation (mean-over corrupted) 'linear (gap))", "once in each layer or head"),

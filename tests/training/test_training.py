@@ -245,3 +245,20 @@ def test_a_corpus_may_be_longer_than_any_string_that_lisp_makes(tmp_path):
     image = Image.open()
     image.eval(f"""(train "{corpus.as_posix()}" 'steps 1 'width 8 'reports 0 'characters "z")""")
     assert image.eval("(config 'vocab)") == 9
+
+
+def test_a_stopped_run_loses_no_finished_model_and_is_not_lost_itself(image, corpus):
+    train(image, """'out "run.image" """)
+    finished = (corpus.parent / "run.image").read_bytes()
+    image.display.on_progress = lambda report: report.done == 11 and image.lisp.interrupt()
+    with pytest.raises(Interrupted):
+        train(image, """'out "run.image" """)
+    assert (corpus.parent / "run.image.previous").read_bytes() == finished
+    with pytest.raises(LispError, match="holds a stopped run"):
+        train(image, """'out "run.image" """)
+    assert len(Image.open("run.image")["training-losses"]) == 11
+
+
+def test_fine_tuning_from_the_command_asks_for_a_model(corpus, capsys):
+    assert main(["train", "words.txt", "--recipe", "fine-tune", "--out", "m"]) == 1
+    assert "give --model" in capsys.readouterr().err
