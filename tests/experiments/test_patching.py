@@ -136,6 +136,7 @@ def test_without_biases_the_parts_of_an_edited_model_leave_no_rest(open_tiny):
     assert parts[:-3].sum() == pytest.approx(image.eval("(gap)"), abs=1e-4)
 
 
+@pytest.mark.slow
 def test_attribution_agrees_with_plain(open_tiny):
     for program in ("(logit-attribution cases)", "(attribution-patch-heads cases corrupted)"):
         for kind in ("gpt-neox", "terse"):

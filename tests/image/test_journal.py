@@ -174,7 +174,10 @@ def test_a_home_that_cannot_be_written_warns_once_and_work_goes_on(model, capsys
     assert not image.journal.close()
 
 
-def test_recovering_does_not_make_the_images_own_values_look_changed():
-    leave("shakespeare", "(define gelu relu)")
-    leave("shakespeare", "(recover)")
-    assert "session: gelu (" in session("shakespeare")[1]
+def test_recovering_does_not_make_the_images_own_values_look_changed(model, tmp_path):
+    image = Image.open(model)
+    image.eval("(set! training-losses '(2.5 1.5))")
+    image.save(saved := tmp_path / "trained.image")
+    leave(saved, "(define gelu relu)")
+    leave(saved, "(recover)")
+    assert "session: gelu (" in session(saved)[1]

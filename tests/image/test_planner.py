@@ -247,6 +247,7 @@ def expression(chance, kind, depth):
 
 
 @pytest.mark.parametrize("seed", range(24))
+@pytest.mark.slow
 def test_a_head_written_at_random_agrees_with_plain(pair, seed):
     chance = random.Random(seed)
     body = f"(matmul {expression(chance, 'W', 2)} {expression(chance, 'R', 3)})"
@@ -257,6 +258,7 @@ def test_a_head_written_at_random_agrees_with_plain(pair, seed):
 
 
 @pytest.mark.parametrize("change", [*CAUSAL[::2], *NOT_CAUSAL[1::2]])
+@pytest.mark.slow
 def test_runs_that_are_batched_in_a_sweep_agree_with_plain(pair, change):
     edit(pair, change)
     agree(pair, f"(head-sweep (lambda () (loss {lisp(TOKENS[:7])})))")

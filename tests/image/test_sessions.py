@@ -109,7 +109,7 @@ class Session:
             self.image.evaluate("(recover)")
 
 
-SEEDS = [*range(2), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 18))]
+SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 18))]
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -189,6 +189,7 @@ def test_a_stranger_cannot_choose_the_files_that_the_library_opens(image, reopen
 
 
 @pytest.mark.parametrize("recipe", ["microgpt", "compact"])
+@pytest.mark.slow
 def test_a_recipes_page_reopens_and_recovers_with_the_same_names(
     make_checkpoint, reopen, tmp_path, recipe
 ):

@@ -47,6 +47,7 @@ def test_an_error_names_its_cause_and_points_at_it(lisp, source, message, culpri
 @pytest.mark.parametrize(
     "template", ["(m x)", "(+ 1 (m x))", "(m (x x))", "(begin (m x) (m x))", "(lambda () (m x))"]
 )
+@pytest.mark.slow
 def test_a_runaway_macro_is_an_error(lisp, template):
     lisp(f"(define-syntax m (syntax-rules () ((_ x) {template})))")
     assert "expands without end" in lisp.failure("(m 1)").message

@@ -54,6 +54,7 @@ def test_an_edit_applies_is_marked_and_reverts(workbench):
     workbench(scenario)
 
 
+@pytest.mark.slow
 def test_a_failed_edit_marks_the_expression_and_the_model_runs_on(workbench):
     async def scenario(user):
         before, editor = user.tokens, user.app.page.editor

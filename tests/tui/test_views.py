@@ -191,6 +191,7 @@ def test_all_of_gpt2s_heads_fit_a_small_screen_and_attention_scrolls(workbench):
     workbench(scenario, size=(80, 24), model="gpt2")
 
 
+@pytest.mark.slow
 def test_the_likeliest_candidate_stays_in_sight_on_a_short_screen(workbench):
     async def scenario(user):
         await user.press("f3")
