@@ -92,8 +92,8 @@ peak = max(resource.getrusage(who).ru_maxrss for who in everyone)
 print(json.dumps([*(result if type(result) is tuple else (result, "")), peak]))
 """
 
-ROUNDS = 3
-PATIENCE = 45  # seconds: a job whose round takes longer has only one
+MAX_ROUNDS = 8
+PATIENCE = 45  # seconds, after which a job starts no more rounds
 
 
 class Result(NamedTuple):
@@ -120,9 +120,9 @@ def measure(call: str) -> Result:
 
 def in_turns(calls: list[str]) -> list[Result]:
     """Each call's best round. They take turns, since a shared machine's speed drifts."""
-    start, rounds = time.monotonic(), [list(map(measure, calls))]
-    if time.monotonic() - start < PATIENCE:
-        rounds += [list(map(measure, calls)) for _ in range(ROUNDS - 1)]
+    start, rounds = time.monotonic(), []
+    while len(rounds) < MAX_ROUNDS and time.monotonic() - start < PATIENCE:
+        rounds.append(list(map(measure, calls)))
     return [min(results) for results in zip(*rounds, strict=True)]
 
 

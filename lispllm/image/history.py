@@ -40,7 +40,7 @@ class History:
         start = self.mark = self.lisp.snapshot()
         # A run of the page makes thousands of short-lived nodes, and no cycles worth looking for.
         thresholds = gc.get_threshold()
-        gc.set_threshold(max(thresholds[0], 50_000), *thresholds[1:])
+        gc.set_threshold(max(thresholds[0], 250_000), *thresholds[1:])
         try:
             yield
         finally:

@@ -79,7 +79,7 @@ def binary(op: Op) -> Callable[[Any, Any], Tensor]:
             return quick(a, scalar(b))
         if op is each.add and type(b) is int and not b and isinstance(a, Tensor):
             return a  # a bias that the model does not have
-        return op(to_tensor(a), to_tensor(b))
+        return node(op, (to_tensor(a), to_tensor(b)))
 
     quick = quick2(op, otherwise)
     return quick

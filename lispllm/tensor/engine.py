@@ -57,7 +57,7 @@ class Engine:
         self.shared: dict[Any, Array] | None = None
         self.recording = False
         self.collections = 0
-        self.produced = 0  # bytes of results since the last look for garbage
+        self.produced = 0  # bytes handed out since the last look for garbage
         self.forms = MAX_FORMS  # how many forms there were after the latest recording
         self.reused = 0  # how many rows the latest run took from an earlier one
         # Once it has freed a block this large, glibc recycles smaller ones instead of mapping each.
@@ -72,7 +72,9 @@ class Engine:
     def force(self, tensors: Sequence[Tensor], growing: bool = False) -> None:
         """Compute these together. `growing` says that a longer sequence is likely to follow."""
         for t, value in zip(tensors, self.compute(tensors, growing), strict=True):
-            t.value = value
+            if t.value is None:
+                t.value = value
+                self.produced += value.nbytes
 
     def force_alike(self, tensors: Sequence[Tensor]) -> None:
         """Compute variations of one computation, in a batch as far as they are alike."""
@@ -114,6 +116,7 @@ class Engine:
         else:
             plan = self.cached(whole) or self.plan_gradients(roots, whole)
         results = self.run(plan, whole.feeds)
+        self.produced += sum([result.nbytes for result in results])
         for t, result in zip(_computed(roots, roots), results, strict=False):
             if t.value is None:
                 t.value = result
@@ -139,7 +142,6 @@ class Engine:
             results = plan.run(feeds, self.poll)
         except MemoryError:
             raise TensorError("there is not enough memory for this computation") from None
-        self.produced += sum([result.nbytes for result in results])
         self.reused = plan.reused if isinstance(plan, StepwisePlan) else 0
         return results
 

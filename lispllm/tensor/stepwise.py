@@ -102,12 +102,13 @@ class StepwisePlan(Plan):
             [values[i] for i in self.sequences],
         )
         rows, best = 0, None
-        for memory in self.memories:
-            if (
-                memory.plan is self
-                and (n := memory.agreement(settings, sequences, count - 1)) >= rows
-            ):
-                rows, best = n, memory
+        for memory in reversed(self.memories):
+            if memory.plan is self:
+                n = memory.agreement(settings, sequences, count - 1)
+                if n > rows or best is None:
+                    rows, best = n, memory
+                if n == count - 1:
+                    break
         # A window that has slid takes over its own memory. Another text leaves it for its owner.
         if best is None or (2 * rows < best.rows - 2 and best.rows != count):
             rows, best = 0, Memory(self, settings)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..graph import Array, Axes, Dims, Kernel, Op, Size, Tensor, TensorError, show
+from ..graph import Array, Axes, Dims, Kernel, Op, Size, Tensor, TensorError, node, show
 from .elementwise import gap
 from .layout import index, new_axis, resized, transpose
 
@@ -154,7 +154,7 @@ product, outer_sum, take, one_hot = Product(), OuterSum(), Take(), OneHot()
 def matmul(a: Tensor, b: Tensor) -> Tensor:
     """The matrix product. A vector counts as one row on the left, or one column on the right."""
     if len(a.form.shape) > 1 and len(b.form.shape) > 1:
-        return product(a, b)
+        return node(product, (a, b))
     if not a.rank or not b.rank:
         raise TensorError(f"matmul: cannot multiply {show(a.dims)} by {show(b.dims)}; try scale")
     if a.shape[-1] != b.shape[-2:][0]:

@@ -196,9 +196,9 @@ class Normalize(RowOp):
             if x.size == x.shape[-1]:  # one row, as in generation: Python's floats are quicker
                 row = x.ravel()
                 if centre:
-                    row = row - float(np.add.reduce(row)) / len(row)
-                spread = np.sqrt(float(row.dot(row)) / len(row) + epsilon)
-                return (row * float(1 / spread)).reshape(x.shape)
+                    row = row - _row_sums(row, 1 / len(row)).reshape(())
+                variance = float(row.dot(row)) / len(row) + epsilon
+                return (row * (variance**-0.5 if variance > 0 else np.nan)).reshape(x.shape)
             if not centre:
                 return x * _inverse_spread(x, epsilon)
             x = x - _row_sums(x, 1 / x.shape[-1])
