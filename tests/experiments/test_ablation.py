@@ -184,6 +184,7 @@ def test_the_unedited_model_has_every_head_even_if_its_page_ablates_one(make_che
         "(sum tok-emb)",
     ],
 )
+@pytest.mark.slow
 def test_a_sweep_calls_its_thunk_once_a_head_and_batching_changes_no_value(open_tiny, measure):
     source = f"""(define calls 0)
                  (head-sweep (lambda () (set! calls (+ calls 1)) {measure}))"""

@@ -91,6 +91,7 @@ def test_a_result_is_an_ordinary_tensor_and_keeps_its_picture_in_an_image(image,
     assert reopened.lisp["swept"].picture.plain() == image.lisp["swept"].picture.plain()
 
 
+@pytest.mark.slow
 def test_results_export_their_numbers_and_keep_tokens_as_text(image, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     image.eval("""(export (logit-lens tokens) "lens.npy")

@@ -71,6 +71,7 @@ def test_a_path_to_a_receiver_changes_nothing_else(image):
 
 
 @pytest.mark.parametrize("parts", ["heads cases corrupted", "layers (car cases) (car corrupted)"])
+@pytest.mark.slow
 def test_attribution_patching_is_exact_for_a_small_corruption(any_image, parts):
     # Each corrupted letter's embedding is put close to that of the letter that it replaces.
     any_image.eval("""

@@ -142,6 +142,7 @@ def test_random_edits_in_the_middle_of_branching_generation_agree_with_plain(pai
 
 
 @pytest.mark.parametrize("change", ["#t", *CAUSAL[1::2], *NOT_CAUSAL[::2]])
+@pytest.mark.slow
 def test_a_batch_and_its_gradient_agree_with_plain_one_text_at_a_time(pair, change):
     edit(pair, change)
     texts = [lisp(TOKENS[i : i + 7]) for i in range(3)]

@@ -162,6 +162,7 @@ def test_a_nan_loss_stops_with_the_last_good_weights(image, step):
         ("(define (mlp x l) (matmul x (eye 128)))", '"words.txt"', "cannot multiply"),
     ],
 )
+@pytest.mark.slow
 def test_a_refused_run_leaves_the_image_as_it_was(image, corpus, before, call, message):
     (corpus.parent / "empty.txt").touch()
     image.eval(before)
@@ -240,6 +241,7 @@ def test_memory_stays_level_over_the_steps(image, monkeypatch):
     assert max(sizes[8:]) - max(sizes[:8]) < 2**21
 
 
+@pytest.mark.slow
 def test_a_corpus_may_be_longer_than_any_string_that_lisp_makes(tmp_path):
     (corpus := tmp_path / "long.txt").write_text("abcdefg\n" * 1_300_000)
     image = Image.open()

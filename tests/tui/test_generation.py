@@ -79,6 +79,7 @@ def test_models_switch_and_a_missing_one_changes_nothing(workbench, make_checkpo
     workbench(scenario)
 
 
+@pytest.mark.slow
 def test_a_prompt_that_the_model_cannot_read_is_reported_in_place_of_the_text(workbench):
     async def scenario(user):
         await user.enter('(set! *prompt* "é")')
