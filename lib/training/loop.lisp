@@ -135,13 +135,12 @@
 
 ;; A procedure from the number of steps done to the next step's text or batch.
 (define (%examples run corpus)
-  (let ((window (%window run)))
+  (let ((window (%window run)) (count (%setting run 'batch)))
     (if (eq? (%setting run 'examples) 'lines)
         (let ((order (permutation (document-count corpus))))
           (lambda (done)
             (document corpus (vector-ref order (modulo done (vector-length order))) window)))
-        (lambda (done)
-          (random-windows corpus (%setting run 'batch) window)))))
+        (lambda (done) (random-windows corpus count window)))))
 
 (define (%batches run corpus most)
   ((if (eq? (%setting run 'examples) 'lines) all-documents all-windows)
@@ -183,7 +182,7 @@
                 (set-all-weights! (cadr result))
                 (set! now (cons (%after run result) (all-weights)))
                 (cond ((= step steps))
-                      ((> (quotient (* step reports) steps) (quotient (* done reports) steps))
+                      ((< (modulo (* step reports) steps) reports) ; evenly spaced
                        (let ((estimate (loss-over (%batches run held-out 4000))))
                          (require-finite estimate before)
                          (set! now (cons (%with-held-out (car now) estimate) (cdr now)))

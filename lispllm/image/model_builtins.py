@@ -71,20 +71,14 @@ def accessor(lisp: Interpreter, name: str) -> Procedure:
     return described(read, name, doc)
 
 
-def variables(model: Model) -> dict[str, Any]:
-    """The globals that follow the model: each weight outside the layers has one."""
-    names = (*model.checkpoint.layout, *model.changed)
-    return {name: model.weight(name) for name in names if not name[0].isdigit()}
-
-
 def install(lisp: Interpreter, model: Model, fresh: bool = False) -> None:
     """Make this the open model. Unless `fresh`, a name that the user has rebound is left."""
-    old = variables(lisp[MODEL]) if MODEL in lisp else {}
-    new = variables(model)
+    old = lisp[MODEL].variables if MODEL in lisp else {}
+    new = model.variables
     if fresh:
         records = map(layer_record, range(model.config["layers"]))
         bos = False if model.tokenizer.bos is None else model.tokenizer.bos
-        new |= {"layers": to_lisp_list(records), "ctx": model.config["context"], "bos": bos}
+        new = new | {"layers": to_lisp_list(records), "ctx": model.config["context"], "bos": bos}
     for name in old.keys() - new.keys():
         lisp.bind(name, None)
     for name, value in new.items():

@@ -30,7 +30,7 @@ from lispllm.tensor import Array, Tensor, TensorError
 
 from .checks import check_ablated
 from .model import MODEL, Model
-from .model_builtins import install, variables
+from .model_builtins import install
 from .page import PAGE
 from .saved_values import Fetch, Store, from_data, to_data
 
@@ -129,7 +129,7 @@ def _pack_page(image: Image, bindings: Snapshot) -> Contents:
     shipped = page_for(image.model.checkpoint.architecture)
     while tuple(shipped) != page.sources[: len(shipped)]:
         shipped.pop()
-    weights = variables(page.unedited[MODEL].value)
+    weights = page.unedited[MODEL].value.variables
     unedited, stock = [], []
     for name in image.lisp.changes(image.beneath, page.unedited):
         binding = page.unedited.get(name)

@@ -21,7 +21,6 @@ from lispllm.scheme import LispError, Procedure, Symbol, builtin, from_lisp_list
 from lispllm.views import Curve, Picture
 
 from .model import MODEL, Model
-from .model_builtins import variables
 from .page import PAGE, reached
 
 if TYPE_CHECKING:
@@ -69,8 +68,8 @@ class Training:
     def accept_weights(self) -> None:
         """Take the present weights as the unedited ones. Edited definitions stay edits."""
         lisp, page = self.lisp, self.image.page
-        gone = variables(page.unedited[MODEL].value)
-        following = [MODEL, "layers", "ctx", "bos", *variables(self.image.model)]
+        gone = page.unedited[MODEL].value.variables
+        following = [MODEL, "layers", "ctx", "bos", *self.image.model.variables]
         unedited = {name: binding for name, binding in page.unedited.items() if name not in gone}
         unedited |= {name: lisp.bindings[name] for name in following}
         lisp[PAGE] = replace(page, unedited=unedited)

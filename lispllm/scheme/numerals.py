@@ -51,7 +51,7 @@ def _integer(digits: str, radix: int) -> int:
 
 def simplest(number: Number) -> Number:
     """A whole fraction as an integer."""
-    if isinstance(number, Fraction) and number.denominator == 1:
+    if type(number) is Fraction and number.denominator == 1:
         return number.numerator
     return number
 

@@ -90,6 +90,10 @@ class Builtin:
         def procedure(*args: Any) -> Any:
             if self.privileged:
                 require_trust(self.name)
+            if len(args) == 1 and (type(args[0]),) in passing:
+                return function(args[0])
+            if len(args) == 2 and (type(args[0]), type(args[1])) in passing:
+                return function(args[0], args[1])
             if call := passing.get(types := tuple(map(type, args))):
                 return call(function, args)
             least, most = self.arity

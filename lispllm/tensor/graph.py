@@ -134,12 +134,13 @@ class Kind:
 class Form(Kind):
     """A Kind, and the forms of its arguments: what all tensors of one structure share."""
 
-    __slots__ = ("depth", "kind")
+    __slots__ = ("depth", "fixed", "kind")
 
     def __init__(self, kind: Kind, depth: int = 0) -> None:
         self.op, self.attrs, self.pinned = kind.op, kind.attrs, kind.pinned
         self.lead, self.shape = kind.lead, kind.shape
         self.kind, self.depth = kind, depth
+        self.fixed = min(kind.shape, default=0) >= 0  # no Size is among its dimensions
 
 
 class Tensor:
@@ -167,7 +168,8 @@ class Tensor:
 
     @property
     def dims(self) -> Dims:
-        return tuple([d if d >= 0 else self.feeds[~d] for d in self.form.shape])
+        shape = self.form.shape
+        return shape if self.form.fixed else tuple([d if d >= 0 else self.feeds[~d] for d in shape])
 
     @property
     def lead(self) -> Dims:
@@ -176,7 +178,10 @@ class Tensor:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return tuple([d if d >= 0 else self.feeds[~d].value for d in self.form.shape])
+        shape = self.form.shape
+        if self.form.fixed:
+            return shape
+        return tuple([d if d >= 0 else self.feeds[~d].value for d in shape])
 
     @property
     def lanes(self) -> Size | None:
@@ -221,6 +226,7 @@ INPUT.name, INPUT.stacks = "input", False
 
 _forms: dict[tuple[Any, ...], Form] = {}
 _kinds: dict[tuple[Any, ...], Kind] = {}
+_allocate = object.__new__  # skipping __init__ halves the cost of a tensor
 
 
 def leaf(feed: Feed, dims: Dims = (), lead: Dims = (), kind: str = "") -> Tensor:
@@ -243,13 +249,11 @@ def node(op: Op, args: tuple[Tensor, ...], attrs: tuple[Any, ...] = ()) -> Tenso
     form = args[0].form
     feeds, depth = args[0].feeds, form.depth
     key: Dims = (op, attrs, form)
-    shapes: Dims = (op, attrs, form.lead, form.shape)
     for arg in args[1:]:
         form, link = arg.form, None
         if arg.feeds != feeds:
             feeds, link = _join(feeds, arg.feeds)
         key += (form, link)
-        shapes += (form.lead, form.shape, link)
         if form.depth > depth:
             depth = form.depth
     if depth >= MAX_DEPTH:
@@ -262,6 +266,7 @@ def node(op: Op, args: tuple[Tensor, ...], attrs: tuple[Any, ...] = ()) -> Tenso
         feeds = (Feed(None), *[feed for feed in feeds if type(feed) is Size])
         return Tensor(Form(_infer(op, args, attrs, feeds), depth + 1), args, feeds)
     if (found := _forms.get(key)) is None:
+        shapes = tuple([(part.lead, part.shape) if type(part) is Form else part for part in key])
         kind = _kinds.get(shapes) or _infer(op, args, attrs, feeds)
         if kind.pinned:
             key += tuple([arg.shape for arg in args])
@@ -272,7 +277,9 @@ def node(op: Op, args: tuple[Tensor, ...], attrs: tuple[Any, ...] = ()) -> Tenso
 
 
 def _join(feeds: tuple[Feed, ...], theirs: tuple[Feed, ...]) -> tuple[tuple[Feed, ...], Any]:
-    """Both lists as one, and where the second's feeds are in it."""
+    """Both lists as one, and where the second's feeds are in it: None if they are its first."""
+    if feeds[: len(theirs)] == theirs:
+        return feeds, None
     for feed in theirs:
         if feed not in feeds:
             feeds += (feed,)
@@ -282,7 +289,12 @@ def _join(feeds: tuple[Feed, ...], theirs: tuple[Feed, ...]) -> tuple[tuple[Feed
 def node1(op: Op, a: Tensor, attrs: tuple[Any, ...] = ()) -> Tensor:
     """`node`, quicker for a form seen before."""
     form = _forms.get((op, attrs, a.form))
-    return Tensor(form, (a,), a.feeds) if form else node(op, (a,), attrs)
+    if form is None:
+        return node(op, (a,), attrs)
+    t = _allocate(Tensor)
+    t.form, t.args, t.feeds = form, (a,), a.feeds
+    t.value = None
+    return t
 
 
 def quick2(op: Op, otherwise: Callable[[Any, Any], Tensor]) -> Callable[[Any, Any], Tensor]:
@@ -290,7 +302,7 @@ def quick2(op: Op, otherwise: Callable[[Any, Any], Tensor]) -> Callable[[Any, An
 
     All else goes to `otherwise`. The page makes hundreds of these calls for each token.
     """
-    find, allocate = _forms.get, object.__new__
+    find = _forms.get
 
     def apply(a: Any, b: Any) -> Tensor:
         if type(a) is not Tensor or type(b) is not Tensor:
@@ -301,13 +313,13 @@ def quick2(op: Op, otherwise: Callable[[Any, Any], Tensor]) -> Callable[[Any, An
         elif len(theirs) == 1:
             if theirs[0] not in feeds:
                 feeds += theirs
-            form = find((op, (), a.form, b.form, feeds.index(theirs[0])))
+            form = find((op, (), a.form, b.form, feeds.index(theirs[0]) or None))
         else:
             feeds, link = _join(feeds, theirs)
             form = find((op, (), a.form, b.form, link))
         if form is None:
             return otherwise(a, b)
-        t = allocate(Tensor)
+        t = _allocate(Tensor)
         t.form, t.args, t.feeds = form, (a, b), feeds
         t.value = None
         return t

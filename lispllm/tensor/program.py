@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from operator import itemgetter
 from typing import Any
 
 from .graph import INPUT, Array, Feed, Kernel, Tensor, ancestry
 
-Step = tuple[Kernel, Callable[[list[Any]], Sequence[Any]], int]
+Step = tuple[Kernel, int, list[int], int]  # with how many registers it reads, which, and its own
 POLL_EVERY = 64
 
 
@@ -58,9 +57,9 @@ class Program:
                 free.append(len(inputs) + self.spare)
                 self.spare += 1
             registers[t] = free.pop()
-            steps.append((t.form.op.kernel(t), _getter(reads), registers[t]))
+            steps.append((t.form.op.kernel(t), len(reads), reads, registers[t]))
         self.setup, self.steps = steps[: len(early)], steps[len(early) :]
-        self.results = _getter([register(t) for t in outputs])
+        self.results = [register(t) for t in outputs]
 
     def prepare(self, values: list[Any], poll: Callable[[], None]) -> list[Any]:
         """Registers that hold the inputs and the setup's results."""
@@ -70,19 +69,23 @@ class Program:
 
     def run(self, registers: list[Any], poll: Callable[[], None]) -> Sequence[Array]:
         _execute(self.steps, registers, poll)
-        return self.results(registers)
+        return [registers[i] for i in self.results]
 
 
-def _execute(steps: list[Step], registers: list[Any], poll: Callable[[], None]) -> None:
+def _execute(steps: list[Step], r: list[Any], poll: Callable[[], None]) -> None:
+    """The common calls are spelled out, since `kernel(*args)` costs as much as a small kernel."""
     for start in range(0, len(steps), POLL_EVERY):
         poll()
-        for kernel, fetch, target in steps[start : start + POLL_EVERY]:
-            registers[target] = kernel(*fetch(registers))
+        for kernel, count, reads, target in steps[start : start + POLL_EVERY]:
+            if count == 1:
+                r[target] = kernel(r[reads[0]])
+            elif count == 2:
+                r[target] = kernel(r[reads[0]], r[reads[1]])
+            elif count == 3:
+                r[target] = kernel(r[reads[0]], r[reads[1]], r[reads[2]])
+            else:
+                r[target] = kernel(*map(r.__getitem__, reads))
 
 
 def _same_layout(a: Tensor, b: Tensor) -> bool:
     return a.dims == b.dims and a.lead == b.lead
-
-
-def _getter(indices: list[int]) -> Callable[[list[Any]], Sequence[Any]]:
-    return itemgetter(*indices) if indices[1:] else itemgetter(slice(indices[0], indices[0] + 1))

@@ -82,6 +82,7 @@
 (list (/ 3 4 5) (/ 6 3) (/ 2) (+ 1/2 1/2) (* 1/2 4.0) (- 3) (/ 1.0 0.0) (/ -1 0.0)) => (3/20 2 1/2 1 2.0 -3 +inf.0 -inf.0)
 (list (expt 2 100) (expt 2 -2) (expt 4 0.5) (expt 0 0) (expt 1 (expt 10 20))) => (1267650600228229401496703205376 1/4 2.0 1 1)
 (list (sqrt 16) (sqrt 1/4) (sqrt 2.25) (square 3) (exact 2.5) (inexact 1/4) (log 1) (log 8 2)) => (4 1/2 1.5 9 5/2 0.25 0.0 3.0)
+(map exact? (map sqrt (list 0 2 (- (expt 2 48) 1) (expt 2 48) (+ (expt 2 48) 1) (+ (expt 2 60) 1)))) => (#t #f #f #t #f #f)
 (list (round 2.5) (round 7/2) (floor -4.3) (ceiling -4.3) (truncate -4.3) (round 7)) => (2.0 4 -5.0 -4.0 -4.0 7)
 (list (modulo -13 4) (remainder -13 4) (quotient -13 4) (modulo 13 -4) (remainder -13 -4.0)) => (3 -1 -3 -3 -1.0)
 (list (call-with-values (lambda () (floor/ -5 2)) list) (call-with-values (lambda () (truncate/ -5 2)) list)) => ((-3 1) (-2 -1))

@@ -65,6 +65,19 @@ CASES |= {
     "index": (along(layout.index, -2, 1), [MATRIX]),
     "last": (along(layout.last, -2), [MATRIX]),
     "stretch": (along(layout.stretch, 1, (2, 3)), [(8,)]),
+    **{
+        f"stretches from 0 and {start}": (
+            lambda x, start=start: each.mul(
+                *[layout.stretch(x, attrs=(i, (3,))) for i in (0, start)]
+            ),
+            [(8,)],
+        )
+        for start in (0, 2, 3, 4)
+    },
+    "a block within a slice": (
+        lambda x: each.mul(*heads_of(x, [0]), layout.cut(x, attrs=(-1, 1, 3, 1))),
+        [MATRIX],
+    ),
     "transpose": (layout.transpose, [MATRIX]),
     "new axis": (along(layout.new_axis, -2), [MATRIX]),
     "reshape": (along(layout.reshape, 1, (2, 2)), [MATRIX]),

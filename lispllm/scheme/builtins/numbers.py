@@ -36,6 +36,8 @@ def _bits(number: int | Fraction) -> int:
 
 
 def _bounded(number: Number) -> Number:
+    if type(number) is int and number.bit_length() <= MAX_BITS:
+        return number
     if not isinstance(number, float) and _bits(number) > MAX_BITS:
         raise OverflowError
     return simplest(number)
@@ -117,7 +119,7 @@ class Arithmetic:
     @builtin("*", checked=False)
     def multiply(self, *number: Any) -> Any:
         """The product."""
-        if len(number) == 2 and type(number[0]) is float is type(number[1]):
+        if len(number) == 2 and type(number[0]) is float and type(number[1]) in _NUMBERS:
             return number[0] * number[1]
         return self.fold("*", 1, number)
 
@@ -131,7 +133,7 @@ class Arithmetic:
     @builtin("/", checked=False)
     def divide(self, first: Any, *number: Any) -> Any:
         """The first divided by the others, or with one argument its reciprocal."""
-        if len(number) == 1 and type(first) is float and type(number[0]) is float and number[0]:
+        if len(number) == 1 and type(first) is float and type(number[0]) in _NUMBERS and number[0]:
             return first / number[0]
         return self.combine("/", first, number) if number else self.combine("/", 1, (first,))
 
@@ -164,6 +166,8 @@ class Arithmetic:
             raise ArgumentError(_COMPLEX, x)
         if type(x) is float:
             return math.sqrt(x)
+        if type(x) is int and x < 2**50:
+            return int(root) if (root := math.sqrt(x)) % 1 == 0 else root
         top, bottom = math.isqrt(x.numerator), math.isqrt(x.denominator)
         if top * top == x.numerator and bottom * bottom == x.denominator:
             return top if bottom == 1 else Fraction(top, bottom)

@@ -48,24 +48,27 @@ class Split(Part):
             raise TensorError(f"{show(dims)} has no block {max(blocks)} of {width} columns")
         return _lead(len(blocks), args[0]), (*dims[:-1], width)
 
-    def _blocks(self, t: Tensor) -> Kernel:
-        """A view with the blocks on the first axis."""
+    def _blocks(self, t: Tensor, chosen: Any) -> Kernel:
+        """The chosen blocks, on the first axis."""
         width, rank = t.attrs[0], t.rank + 1  # with an axis for the lanes
         tail = (t.args[0].shape[-1] // width, width)
         order, lanes = (rank - 1, *range(rank - 1), rank), () if t.lanes else (1,)
-        return lambda x: x.reshape(lanes + x.shape[:-1] + tail).transpose(order)
+        return lambda x: x.reshape(lanes + x.shape[:-1] + tail).transpose(order)[chosen]
 
     def kernel(self, t: Tensor) -> Kernel:
         width, blocks = t.attrs
         if len(blocks) == 1:
             return itemgetter((..., slice(blocks[0] * width, (blocks[0] + 1) * width)))
-        every, chosen = self._blocks(t), _selector(blocks)
-        return lambda x: every(x)[chosen]
+        return self._blocks(t, _selector(blocks))
 
-    def place(self, t: Tensor) -> Kernel:
-        every, chosen = self._blocks(t), _selector(t.attrs[1])
+    def runs(self, t: Tensor) -> list[tuple[int, int]]:
+        width, blocks = t.attrs
+        return [(block * width, (block + 1) * width) for block in blocks]
+
+    def place(self, t: Tensor, alone: bool) -> Kernel:
+        every, chosen = self._blocks(t, ...), _selector(t.attrs[1])
         if not isinstance(chosen, list):
-            return super().place(t)
+            return super().place(t, alone)
 
         def add_each(whole: Array, values: Array) -> None:
             for block, value in zip(chosen, values, strict=True):  # a block may repeat

@@ -110,7 +110,8 @@ class Take(Op):
     def kernel(self, t: Tensor) -> Kernel:
         (table, ids), (axis,) = t.args, t.attrs
         if not table.lead and axis == -table.rank:
-            return lambda x, chosen: x[chosen]
+            # `take` starts sooner, but would first copy the whole of a strided table.
+            return lambda x, chosen: x.take(chosen, 0) if x.flags.c_contiguous else x[chosen]
         ndim, count = len(t.lead) + t.rank, len(ids.lead)
         place = (slice(None),) * count + tuple(
             [slice(None) if a == axis else None for a in range(-t.rank, 0)]

@@ -33,6 +33,12 @@ def _row_sums(x: Array, weight: float = 1.0) -> Any:
     return x.dot(column) if x.ndim < 3 else x @ column
 
 
+def _row_dots(a: Array, b: Array, weight: float) -> Any:
+    if a.ndim == b.ndim == 2 and a.size < 2048:  # this starts sooner, but makes a temporary
+        return (a * b).dot(_column(a.shape[-1], weight))
+    return np.vecdot(a, b)[..., None] * _number(weight)
+
+
 def _row_max(x: Array) -> Any:
     return np.maximum.reduce(x, -1, keepdims=True)
 
@@ -121,8 +127,8 @@ class Softmax(RowOp):
 def _softmax(x: Array, out: Array | None = None) -> Array:
     # Finding each row's maximum costs as much as the exponentials, and is only there to keep them
     # in range. They are in range if no entry is large and each row's first is not tiny.
-    tame = x.size > 8192 and x.max() < 60 and x[..., 0].min() > -60
-    if not tame:
+    firsts = x[..., 0]
+    if not (x.size and x.item(x.argmax()) < 60 and firsts.item(firsts.argmin()) > -20):
         x = out = np.subtract(x, _row_max(x), out)
     e: Array = np.exp(x, out)
     e /= _row_sums(e)
@@ -200,9 +206,9 @@ class Normalize(RowOp):
                 variance = float(row.dot(row)) / len(row) + epsilon
                 return (row * (variance**-0.5 if variance > 0 else np.nan)).reshape(x.shape)
             if not centre:
-                return x * _inverse_spread(x, epsilon)
+                return x / _spread(x, epsilon)
             x = x - _row_sums(x, 1 / x.shape[-1])
-            x *= _inverse_spread(x, epsilon)
+            x /= _spread(x, epsilon)
             return x
 
         return normalize
@@ -211,10 +217,8 @@ class Normalize(RowOp):
         return normalize_slope(g, t, t.args[0], attrs=t.attrs)
 
 
-def _inverse_spread(x: Array, epsilon: float) -> Any:
-    count = x.shape[-1]
-    squares = np.vecdot(x, x)[..., None]
-    return _number(count**0.5) / np.sqrt(squares + _number(count * epsilon))
+def _spread(x: Array, epsilon: float) -> Any:
+    return np.sqrt(_row_dots(x, x, 1 / x.shape[-1]) + _number(epsilon))
 
 
 class NormalizeSlope(RowOp):
@@ -225,12 +229,12 @@ class NormalizeSlope(RowOp):
 
         def slope(g: Array, y: Array, x: Array) -> Array:
             each = 1 / x.shape[-1]
-            result: Array = y * (np.vecdot(g, y)[..., None] * _number(-each))
+            result: Array = y * _row_dots(g, y, -each)
             result += g
             if centre:
                 result -= _row_sums(g, each)
                 x = x - _row_sums(x, each)
-            result *= _inverse_spread(x, epsilon)
+            result /= _spread(x, epsilon)
             return result
 
         return slope
