@@ -43,8 +43,13 @@ head_record = cache(Head)
 
 def place_of(args: Any) -> Head | Layer | None:
     """The head, or else the layer, that a call with these arguments is about."""
-    records = [arg for arg in args if type(arg) in (Head, Layer)]
-    return min(records, key=lambda record: type(record) is Layer, default=None)
+    layer = None
+    for arg in args:
+        if type(arg) is Head:
+            return arg
+        if type(arg) is Layer:
+            layer = layer or arg
+    return layer
 
 
 @cache
