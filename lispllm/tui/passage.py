@@ -1,7 +1,7 @@
 """A model's text as it grows: the prompt in bold, and each token tinted by its probability."""
 
 import math
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 
 from rich.cells import chop_cells
 from rich.text import Text
@@ -31,7 +31,7 @@ class Passage(ScrollView, can_focus=True):
         self._tokens = [0]  # where each token starts in the text, and where the last one ends
         self._lines = [0]
         self._marks: list[int] = []
-        self._drawn: dict[int, Text] = {}
+        self._drawn: dict[int, object] = {}
 
     def show(self, run: Run, context: int, parting: int | None) -> None:
         jump = run is not self._run or parting != self._parting
@@ -53,27 +53,34 @@ class Passage(ScrollView, can_focus=True):
             line = bisect_right(self._lines, self._tokens[parted]) - 1 if parted else 0
             self.scroll_to(y=max(0, line - height // 2), animate=False, immediate=True, force=True)
         for row in range(self.scroll_offset.y, self.scroll_offset.y + height):
-            if self._drawn.get(row) != self._line(row):
+            if jump or self._drawn.get(row) != self._look(row):
                 self.refresh_line(row)
 
     def render_line(self, y: int) -> Strip:
-        row = y + self.scroll_offset.y
-        self._drawn[row] = self._line(row)
-        return strip_of(self._drawn[row], self)
+        row, dark = y + self.scroll_offset.y, self.app.current_theme.dark
+        self._drawn[row] = self._look(row)
+        start, end, tokens = self._extent(row)
+        line = Text(self._text[start:end].rstrip("\n"))
+        for token in tokens:
+            left, right = (max(0, at - start) for at in self._tokens[token : token + 2])
+            line.stylize(self._style(token, dark), left, right)
+        for mark in self._marks:
+            if start <= mark < end:
+                line.stylize("bold not dim reverse", mark - start, mark - start + 1)
+        return strip_of(line, self)
 
-    def _line(self, row: int) -> Text:
-        line = Text()
-        if row < len(self._lines):
-            start, end = [*self._lines[row : row + 2], len(self._text)][:2]
-            line.append(self._text[start:end].rstrip("\n"))
-            last = min(bisect_right(self._tokens, end), len(self._tokens) - 1)
-            for token in range(bisect_right(self._tokens, start) - 1, last):
-                left, right = (max(0, at - start) for at in self._tokens[token : token + 2])
-                line.stylize(self._style(token), left, right)
-            for mark in self._marks:
-                if start <= mark < end:
-                    line.stylize("bold not dim reverse", mark - start, mark - start + 1)
-        return line
+    def _extent(self, row: int) -> tuple[int, int, range]:
+        """Where a line starts and ends in the text, and its tokens."""
+        if row >= len(self._lines):
+            return 0, 0, range(0)
+        start, end = [*self._lines[row : row + 2], len(self._text)][:2]
+        last = min(bisect_right(self._tokens, end), len(self._tokens) - 1)
+        return start, end, range(bisect_right(self._tokens, start) - 1, last)
+
+    def _look(self, row: int) -> object:
+        """While this stays the same, so does the line."""
+        start, end, tokens = self._extent(row)
+        return tokens and (self._laid_for, start, end, bisect_left(tokens, self._forgotten))
 
     @property
     def _forgotten(self) -> int:
@@ -103,11 +110,11 @@ class Passage(ScrollView, can_focus=True):
             else:
                 return
 
-    def _style(self, token: int) -> str:
+    def _style(self, token: int, dark: bool) -> str:
         step, draws = token - len(self._run.pieces), self._run.draws
         faded = "dim italic " * (token < self._forgotten)
         if step < 0:
             return faded or "bold"
         probability = draws[step].probability if step < len(draws) else None
         surprise = 0.0 if probability is None else -math.log(max(probability, math.exp(-MOST)))
-        return faded + SURPRISE.style(surprise, self.app.current_theme.dark) * (surprise > LEAST)
+        return faded + SURPRISE.style(surprise, dark) * (surprise > LEAST)
