@@ -106,5 +106,4 @@ class Display:
     ) -> None:
         """Tell the front end how far a long job is, perhaps with a picture and a sample text."""
         text = None if sample is False else self.image.lisp.display(sample)
-        drawn = None if picture is False else self.picture(picture)
-        self.on_progress(Progress(job, done, total, status, drawn, text))
+        self.on_progress(Progress(job, done, total, status, self.picture(picture), text))

@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, Final
+from typing import Any
 
 from .compiler import python_name
 from .core import Unit
@@ -15,13 +15,13 @@ from .registry import Builtin, builtins_in
 RESULTS = ("$1", "$2", "$3")
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(frozen=True, eq=False, slots=True)
 class Binding:
     """A global's value, the form that defined it, and whether `set!` has changed it since."""
 
-    value: Final[Any]
-    unit: Final[Unit | None] = None
-    assigned: Final[bool] = False
+    value: Any
+    unit: Unit | None = None
+    assigned: bool = False
 
 
 Snapshot = dict[str, Binding]

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import reduce
-from itertools import pairwise
 
 from .graph import Tensor, TensorError, ancestry
 from .leaves import scalar
@@ -35,8 +34,7 @@ def backward(output: Tensor, targets: Sequence[Tensor]) -> list[Tensor]:
     for t in reversed(order):
         terms = wholes[t]
         if parts[t]:
-            alone = _apart([op.runs(part) for op, part, _ in parts[t]])
-            places = tuple([op.place(part, alone) for op, part, _ in parts[t]])
+            places = tuple([op.place(part) for op, part, _ in parts[t]])
             terms.append(sized(assemble, [g for *_, g in parts[t]], t.lead, t.dims, places))
         if not terms:
             continue
@@ -51,12 +49,6 @@ def backward(output: Tensor, targets: Sequence[Tensor]) -> list[Tensor]:
             elif term := t.op.gradient(t, g, i):
                 wholes[arg].append(unbroadcast(term, arg))
     return [gradients.get(t) or spread_like(scalar(0), t) for t in targets]
-
-
-def _apart(parts: list[list[tuple[int, int]] | None]) -> bool:
-    """Whether the parts are known not to overlap."""
-    runs = sorted([run for part in parts for run in part or ()])
-    return None not in parts and all(a[1] <= b[0] for a, b in pairwise(runs))
 
 
 def unbroadcast(g: Tensor, like: Tensor) -> Tensor:

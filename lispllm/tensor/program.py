@@ -7,7 +7,7 @@ from typing import Any
 
 from .graph import INPUT, Array, Feed, Kernel, Tensor, ancestry
 
-Step = tuple[Kernel, int, list[int], int]  # with how many registers it reads, which, and its own
+Step = tuple[Kernel, list[int], int]  # with the registers that it reads, and its own
 POLL_EVERY = 64
 
 
@@ -57,7 +57,7 @@ class Program:
                 free.append(len(inputs) + self.spare)
                 self.spare += 1
             registers[t] = free.pop()
-            steps.append((t.form.op.kernel(t), len(reads), reads, registers[t]))
+            steps.append((t.form.op.kernel(t), reads, registers[t]))
         self.setup, self.steps = steps[: len(early)], steps[len(early) :]
         self.results = [register(t) for t in outputs]
 
@@ -76,15 +76,16 @@ def _execute(steps: list[Step], r: list[Any], poll: Callable[[], None]) -> None:
     """The common calls are spelled out, since `kernel(*args)` costs as much as a small kernel."""
     for start in range(0, len(steps), POLL_EVERY):
         poll()
-        for kernel, count, reads, target in steps[start : start + POLL_EVERY]:
-            if count == 1:
-                r[target] = kernel(r[reads[0]])
-            elif count == 2:
-                r[target] = kernel(r[reads[0]], r[reads[1]])
-            elif count == 3:
-                r[target] = kernel(r[reads[0]], r[reads[1]], r[reads[2]])
-            else:
-                r[target] = kernel(*map(r.__getitem__, reads))
+        for kernel, reads, target in steps[start : start + POLL_EVERY]:
+            match reads:
+                case [a]:
+                    r[target] = kernel(r[a])
+                case [a, b]:
+                    r[target] = kernel(r[a], r[b])
+                case [a, b, c]:
+                    r[target] = kernel(r[a], r[b], r[c])
+                case _:
+                    r[target] = kernel(*map(r.__getitem__, reads))
 
 
 def _same_layout(a: Tensor, b: Tensor) -> bool:

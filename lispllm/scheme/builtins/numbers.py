@@ -36,8 +36,6 @@ def _bits(number: int | Fraction) -> int:
 
 
 def _bounded(number: Number) -> Number:
-    if type(number) is int and number.bit_length() <= MAX_BITS:
-        return number
     if not isinstance(number, float) and _bits(number) > MAX_BITS:
         raise OverflowError
     return simplest(number)
@@ -166,8 +164,6 @@ class Arithmetic:
             raise ArgumentError(_COMPLEX, x)
         if type(x) is float:
             return math.sqrt(x)
-        if type(x) is int and x < 2**50:
-            return int(root) if (root := math.sqrt(x)) % 1 == 0 else root
         top, bottom = math.isqrt(x.numerator), math.isqrt(x.denominator)
         if top * top == x.numerator and bottom * bottom == x.denominator:
             return top if bottom == 1 else Fraction(top, bottom)

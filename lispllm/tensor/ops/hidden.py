@@ -61,14 +61,10 @@ class Split(Part):
             return itemgetter((..., slice(blocks[0] * width, (blocks[0] + 1) * width)))
         return self._blocks(t, _selector(blocks))
 
-    def runs(self, t: Tensor) -> list[tuple[int, int]]:
-        width, blocks = t.attrs
-        return [(block * width, (block + 1) * width) for block in blocks]
-
-    def place(self, t: Tensor, alone: bool) -> Kernel:
+    def place(self, t: Tensor) -> Kernel:
         every, chosen = self._blocks(t, ...), _selector(t.attrs[1])
         if not isinstance(chosen, list):
-            return super().place(t, alone)
+            return super().place(t)
 
         def add_each(whole: Array, values: Array) -> None:
             for block, value in zip(chosen, values, strict=True):  # a block may repeat

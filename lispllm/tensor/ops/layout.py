@@ -28,20 +28,13 @@ class Part(Op):
 
     view = True
 
-    def runs(self, t: Tensor) -> list[tuple[int, int]] | None:
-        """Where on the last axis this part lies, as starts and stops, if that says it all."""
-        return None
-
-    def place(self, t: Tensor, alone: bool) -> Kernel:
-        """A function (whole, values) that adds values where this part lies, perhaps `alone`."""
+    def place(self, t: Tensor) -> Kernel:
+        """A function (whole, values) that adds values where this part lies."""
         part = self.kernel(t)
 
         def add_into(whole: Array, values: Array) -> None:
             target = part(whole)
-            if alone:
-                target[...] = values
-            else:
-                target += values
+            target += values
 
         return add_into
 
@@ -114,10 +107,6 @@ class Stretch(Part):
         if t.lead:
             return lambda flat: flat[..., run].reshape(flat.shape[:-1] + dims)
         return lambda flat: flat[run].reshape(dims)
-
-    def runs(self, t: Tensor) -> list[tuple[int, int]]:
-        offset, dims = t.attrs
-        return [(offset, offset + math.prod(dims))]
 
 
 class Sized(Op):
