@@ -45,6 +45,7 @@ from .page import PAGE, Page
 from .primitives import ROWWISE, Primitives
 from .probes import Probes
 from .python import to_lisp, to_python
+from .replay import Replay
 from .results import Results
 from .scratch import Scratch
 from .storage import Storage, open_image
@@ -113,7 +114,7 @@ class Image:
         tables = [
             *OPERATORS,
             *ROWWISE,
-            *(accessor(lisp, name) for name in ACCESSORS),
+            *(accessor(lisp.bindings, name) for name in ACCESSORS),
             self,
             self.tensors,
             self.chance,
@@ -146,6 +147,7 @@ class Image:
         self.beneath = lisp.snapshot()  # what a name goes back to when a page lets go of it
         self.install(Model(checkpoint))
         self.load_page([])
+        lisp.namespace["replay"] = None if plain else Replay(self)
 
     @classmethod
     def open(

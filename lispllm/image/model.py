@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -74,6 +74,9 @@ class Model:
         self.config, self.tokenizer = checkpoint.config, checkpoint.tokenizer
         self.flat = constant(checkpoint.weights)
         self.tensors: dict[Any, Any] = {}  # by name, and by (record, accessor)
+        self.feeds = [t.feeds[0] for t in (self.flat, *map(self.weight, self.changed))]
+        added = [(name, array.shape) for name, array in self.changed.items()]
+        self.structure = checkpoint.config, checkpoint.layout, added  # all but the numbers
 
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
@@ -102,31 +105,37 @@ class Model:
                 raise TensorError(f"this model has no weight {name}; see (weight-names)")
         return self.tensors[name]  # type: ignore[no-any-return]
 
-    def part(self, record: Layer | Head, name: str) -> Tensor | int:
+    def part(self, record: Layer | Head, name: str) -> Any:
         """A layer's weight, or a head's block of w-qkv or b-qkv. An absent bias is 0."""
         config = self.config
         stored, block = _address(record, name, config["heads"], config["kv-heads"])
-        whole = self.tensors.get(stored)
-        if whole is None:
-            if name[0] == "b" and stored not in self:
-                return 0
-            whole = self.weight(stored)
-        return node1(split, whole, (config["head-width"], block)) if block else whole
+        if name[0] == "b" and stored not in self:
+            return self.tensors.setdefault((record, name), 0)
+        whole = self.weight(stored)
+        part = node1(split, whole, (config["head-width"], block)) if block else whole
+        return self.tensors.setdefault((record, name), part)
+
+    def counterparts(self, other: Model) -> dict[Tensor, Tensor]:
+        """For each tensor that this model has handed out, the same one of another like it."""
+        return {
+            t: other.weight(key) if type(key) is str else other.part(*key)
+            for key, t in self.tensors.items()
+        }
 
     def with_weight(self, name: str, array: Array) -> Model:
         return Model(self.checkpoint, self.changed | {name: array})
 
-    def with_flat(self, array: Array) -> Model:
-        old = self.packed()
-        c = old.checkpoint
-        new = Model(Checkpoint(c.name, c.architecture, c.config, array, c.layout, c.tokenizer))
-        # The same views of the new buffer, which is quicker than deriving each at every step.
-        moved: dict[Any, Any] = {0: 0, old.flat: new.flat}
-        for key, t in old.tensors.items():
-            if t not in moved:
-                moved[t] = Tensor(t.form, (moved[t.args[0]],), new.flat.feeds)
-            new.tensors[key] = moved[t]
-        return new
+    def with_flat(self, array: Array, changed: dict[str, Array] | None = None) -> Model:
+        c = self.checkpoint
+        return Model(
+            Checkpoint(c.name, c.architecture, c.config, array, c.layout, c.tokenizer), changed
+        )
+
+    def blank(self) -> Model:
+        """A model like this one that takes up no memory."""
+        nothing = partial(np.broadcast_to, np.float32(0))
+        changed = {name: nothing(array.shape) for name, array in self.changed.items()}
+        return self.with_flat(nothing(self.flat.shape), changed)
 
     def packed(self) -> Model:
         """The same weights, all in the one flat buffer."""

@@ -10,6 +10,7 @@ from lispllm.scheme import (
     Interpreter,
     Pair,
     Procedure,
+    Snapshot,
     Symbol,
     builtin,
     to_lisp_list,
@@ -54,9 +55,8 @@ VARIABLES = {
 }
 
 
-def accessor(lisp: Interpreter, name: str) -> Procedure:
+def accessor(bindings: Snapshot, name: str) -> Procedure:
     kind, doc = ACCESSORS[name]
-    bindings = lisp.bindings
 
     def read(record: Any) -> Any:
         if type(record) is not kind:
@@ -64,9 +64,7 @@ def accessor(lisp: Interpreter, name: str) -> Procedure:
             raise ArgumentError(f"expected a {kind.__name__.lower()} from {source}, got", record)
         model = bindings[MODEL].value
         found = model.tensors.get((record, name))
-        if found is None:
-            found = model.tensors[record, name] = model.part(record, name)
-        return found
+        return model.part(record, name) if found is None else found
 
     return described(read, name, doc)
 

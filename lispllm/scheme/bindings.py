@@ -45,6 +45,9 @@ class Globals:
             raise self.unbound(name)
         return self.bindings[name].value
 
+    def get(self, name: str) -> Any:
+        return self.bindings[name].value if name in self.bindings else None
+
     def __setitem__(self, name: str, value: Any) -> None:
         self.bind(name, Binding(value))
 

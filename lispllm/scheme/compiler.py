@@ -28,6 +28,7 @@ from .core import (
     Literal,
     Local,
     Node,
+    Pace,
     Place,
     Sequence,
     Unit,
@@ -147,6 +148,11 @@ class Compiler:
             enter = f"enter({self.constant(node.site)}, {self.itself(node)}, ({formals}))"
             watched = f"watched and {node.site.name!r} in watched"
             self.emit(f"if {watched} and (t0 := {enter}) is not PASS: return t0")
+        if node is self.unit.procedure and len(names) == 1 and not node.variadic:
+            pace = self.constant(Pace())
+            replay = f"(t0 := replay({pace}, K[1], {names[0]})) is not PASS"
+            self.emit(f"if type({names[0]}) is Pair:", f" {pace}.wait -= 1")
+            self.emit(f" if {pace}.wait < 0 and replay and {replay}: return t0")
         if node.variadic:
             self.emit(f"{names[-1]} = to_lisp_list({names[-1]})")
         for name, variable in zip(names, node.parameters, strict=True):
@@ -166,11 +172,10 @@ class Compiler:
         match node:
             case Literal(value=value):
                 small = type(value) is int and abs(value) < 2**60
-                return (
-                    repr(value)
-                    if small or value is None or type(value) is bool
-                    else self.constant(value)
-                )
+                if small or value is None or type(value) is bool:
+                    return repr(value)
+                self.unit.literals.append(value)
+                return self.constant(value)
             case Local():
                 return f"v{node.variable.index}"
             case Global():

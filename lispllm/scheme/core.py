@@ -103,6 +103,14 @@ class Place:
     count: int = 0  # and the number of arguments
 
 
+@dataclass(eq=False, slots=True)
+class Pace:
+    """How many calls of a procedure go by before the host is asked whether it can replay one."""
+
+    wait: int = 1
+    patience: int = 1  # the latest wait, in full
+
+
 @dataclass(eq=False)
 class Unit:
     """A top-level form, and all that expanding and compiling it found out."""
@@ -115,6 +123,7 @@ class Unit:
     references: list[Global] = field(default_factory=list)
     macros_used: dict[str, Any] = field(default_factory=dict)
     macros_defined: dict[str, Any] = field(default_factory=dict)
+    literals: list[Any] = field(default_factory=list)  # those that compiled code holds in K
     places: list[Place] = field(default_factory=list)  # by line of compiled code
 
     @property

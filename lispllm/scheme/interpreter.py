@@ -73,7 +73,7 @@ class Interpreter(Globals):
             "Pair": Pair, "NIL": NIL, "PASS": PASS, "to_lisp_list": to_lisp_list,
             "run": run, "leaves": set(), "fence": fence, "fuel": 0, "poll": self.poll,
             "define": self.define, "assign": self.assign,
-            "watched": None, "probed": None, "enter": self._enter, "bound": None,
+            "watched": None, "probed": None, "enter": self._enter, "bound": None, "replay": None,
         }  # fmt: skip
 
         for name, keyword in SPECIALS.items():
@@ -140,6 +140,7 @@ class Interpreter(Globals):
     def compile(self, unit: Unit) -> FunctionType:
         """The procedure of no arguments that evaluates an expanded form."""
         unit.places.clear()
+        unit.literals.clear()
         with self._headroom.ample():
             code, constants = compile_unit(unit)
         return FunctionType(code, self.namespace, closure=(CellType(constants),))

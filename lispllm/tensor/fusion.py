@@ -72,7 +72,7 @@ class Fusion:
         return result
 
     def alone(self, t: Tensor) -> Walk:
-        op, args = t.op, t.args
+        op, args = t.op, tuple(t.args)
         if op is INPUT:
             return self.unique.setdefault(t.key, t)
         if (value := self.known(t)) is not None:
@@ -103,7 +103,9 @@ class Fusion:
             return self.make(interleave, lowered, tuple(map(tuple, kinds)))
         if first.op is split:
             blocks = tuple([t.attrs[1][0] for t in siblings])
-            return self.make(split, [(yield self.lower(first.args))], (first.attrs[0], blocks))
+            return self.make(
+                split, [(yield self.lower((first.args[0],)))], (first.attrs[0], blocks)
+            )
         if not first.op.stacks:  # equal nodes, built more than once
             return (yield self.lower((first,)))
         for args in zip(*[t.args for t in siblings], strict=True):
@@ -120,7 +122,7 @@ class Fusion:
             if t in self.targets or (t.value is not None and t.args):
                 kind: Any = t
             elif form.op is split:
-                kind = (t.args, form.attrs[0])
+                kind = (t.args[0], form.attrs[0])
             elif form.op.stacks and not form.pinned:
                 kind = (form.kind, form.depth, t.feeds)
             else:
@@ -139,7 +141,7 @@ class Fusion:
             if op is product and not head_count(a):
                 return self.make(split, [self.make(op, [a, *b.args])], b.attrs)
             if op is add and _same_blocks(a, b):
-                return self.make(split, [self.make(op, a.args + b.args)], b.attrs)
+                return self.make(split, [self.make(op, [*a.args, *b.args])], b.attrs)
         if op is take and attrs == (-1,) and (fewer := self.columns(a, b, 8)):
             return fewer
         t = node(op, tuple(args), attrs)

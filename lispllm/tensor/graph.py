@@ -148,7 +148,7 @@ class Tensor:
 
     __slots__ = ("args", "feeds", "form", "value")
 
-    def __init__(self, form: Form, args: tuple[Tensor, ...], feeds: tuple[Feed, ...]) -> None:
+    def __init__(self, form: Form, args: Sequence[Tensor], feeds: tuple[Feed, ...]) -> None:
         self.form = form
         self.args = args
         self.feeds = feeds

@@ -55,7 +55,13 @@ def ids(array: Array, *, fixed: bool = False) -> Tensor:
     return leaf(feed, (count if fixed else row_count(count),), lead, "ids")
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=1024)
+def places(rows: Size) -> Tensor:
+    """The ids 0, 1, 2, … as many as `rows`."""
+    return ids(np.arange(rows.value))
+
+
+@lru_cache(maxsize=1024)
 def positions(rows: int | Size) -> Tensor:
     """A column of 0, 1, 2, … as long as `rows`."""
     count = rows.value if isinstance(rows, Size) else rows

@@ -122,7 +122,7 @@ def batch_means(roots: Sequence[Tensor]) -> list[list[Tensor]]:
     if not any(type(feed) is Size and feed.kind == "lanes" for t in roots for feed in t.feeds):
         return []
     order = upward(
-        roots, lambda t: t.args * (t.value is None and not t.lead and t.op is not lane_mean)
+        roots, lambda t: t.args if t.value is None and not t.lead and t.op is not lane_mean else ()
     )
     batches: dict[Size | None, list[Tensor]] = {}
     for t in order:

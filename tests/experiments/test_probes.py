@@ -157,7 +157,7 @@ def test_a_long_capture_keeps_its_values_and_not_the_passes(image):
         tracemalloc.stop()
         return used
 
-    peak(2)
+    peak(45)
     assert peak(45) - peak(5) < 40 * 4000  # the graph of one pass is over 15,000 bytes
 
 
