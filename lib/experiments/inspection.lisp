@@ -68,15 +68,18 @@
           (streams (%streams tokens))
           (logits (unbatch (last-row (%finish tokens (- (length streams) 1) (batch streams)))))
           (chances (detach (softmax logits)))
-          (final (argmax (last-row logits))))
-     (define (guess name depth)
-       (let ((best (argmax (row logits depth))))
-         (list name (token-name best)
-               (tensor-ref chances depth best) (tensor-ref chances depth final))))
+          (final (argmax (last-row logits)))
+          (guesses (map (lambda (name depth)
+                          (let ((best (argmax (row logits depth))))
+                            (list name (token-name best)
+                                  (tensor-ref chances depth best)
+                                  (tensor-ref chances depth final))))
+                        (%stream-names streams)
+                        (iota (length streams)))))
      (pictured logits
                (text-table (list "after" "best guess" "its probability"
                                  (format "that of ~a" (token-name final)))
-                           (map guess (%stream-names streams) (iota (length streams)))
+                           guesses
                            'title "logit lens")))))
 
 ;; The length of the residual stream, [(layers + 1) × time].

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
+from threading import Lock
 from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
@@ -18,6 +19,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 ROWS_PER_THREAD = 96  # a product with fewer rows than this is bound by reading its weights
+
+_sharing = Lock()  # held while the cores are all in use
 
 
 @cache
@@ -48,14 +51,28 @@ def one_each() -> AbstractContextManager[Any]:
     return _blas().limit(limits=1) if _pool.cache_info().currsize else nullcontext()
 
 
+def shares(count: int, pieces: int) -> list[slice]:
+    """That many runs of about one length, or fewer if some would be empty."""
+    pieces = min(count, pieces)
+    return [slice(count * i // pieces, count * (i + 1) // pieces) for i in range(pieces)]
+
+
+def divided(job: Callable[[slice], Result], count: int) -> list[Result]:
+    """The job's result for each core's share of so many things."""
+    return list(each(job, shares(count, available()), available()))
+
+
 def each(job: Callable[[Item], Result], items: Sequence[Item], threads: int) -> Iterator[Result]:
     """The job's results in order, with at most `threads` of them in hand at a time."""
-    if threads == 1:
+    if threads == 1 or not _sharing.acquire(blocking=False):
         yield from map(job, items)
         return
-    pool = _pool()
-    with one_each():
-        for start in range(0, len(items), threads):
-            others = [pool.submit(job, item) for item in items[start + 1 : start + threads]]
-            yield job(items[start])
-            yield from (other.result() for other in others)
+    try:
+        pool = _pool()
+        with one_each():
+            for start in range(0, len(items), threads):
+                others = [pool.submit(job, item) for item in items[start + 1 : start + threads]]
+                yield job(items[start])
+                yield from (other.result() for other in others)
+    finally:
+        _sharing.release()

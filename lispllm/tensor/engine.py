@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -56,7 +57,7 @@ class Engine:
         self.memories: list[Memory] = []
         self.shared: dict[Any, Array] | None = None
         self.recording = False
-        self.collections = 0
+        self.collect_all_at = time.monotonic() + 1
         self.produced = 0  # bytes handed out since the last look for garbage
         self.forms = MAX_FORMS  # how many forms there were after the latest recording
         self.reused = 0  # how many rows the latest run took from an earlier one
@@ -136,14 +137,20 @@ class Engine:
 
     def run(self, plan: Plan, feeds: Feeds) -> Sequence[Array]:
         if self.produced > COLLECT_BYTES:
-            self.produced, self.collections = 0, self.collections + 1
-            gc.collect(0 if self.collections % 100 else 2)  # mostly just the young, which is quick
+            self.collect()
         try:
             results = plan.run(feeds, self.poll)
         except MemoryError:
             raise TensorError("there is not enough memory for this computation") from None
         self.reused = plan.reused if isinstance(plan, StepwisePlan) else 0
         return results
+
+    def collect(self) -> None:
+        """Look among the young objects, which is quick, or spend a fiftieth of the time on all."""
+        self.produced, start = 0, time.monotonic()
+        gc.collect(0 if start < self.collect_all_at else 2)
+        if start >= self.collect_all_at:
+            self.collect_all_at = start + 50 * (time.monotonic() - start)
 
     def cached(self, whole: Tensor) -> Plan | None:
         plan = self.plans.pop(whole.form, None)
@@ -156,10 +163,10 @@ class Engine:
         return plan
 
     def plan(self, roots: Sequence[Tensor], whole: Tensor) -> Plan:
-        if time := time_of(roots):
+        if rows := time_of(roots):
             fused = Fusion(lambda t: None, ()).rewrite(roots)
-            if _all_fed(fused, whole.feeds) and time in whole.feeds:
-                return self.keep(whole, StepwisePlan(fused, whole.feeds, time, self.memories))
+            if _all_fed(fused, whole.feeds) and rows in whole.feeds:
+                return self.keep(whole, StepwisePlan(fused, whole.feeds, rows, self.memories))
         fused = Fusion(lambda t: t.value, ()).rewrite(roots)
         needed = Demand(fused).rewrite()
         plan = WholePlan([needed[t] for t in fused], whole.feeds, lanes_never_meet(fused))

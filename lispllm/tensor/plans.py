@@ -82,10 +82,9 @@ class WholePlan(Plan):
         threads = max(1, min(threads, count, count * self.rows // cores.ROWS_PER_THREAD))
         each = max(self.largest / CHUNK_ELEMENTS, self.rows / CHUNK_ROWS)
         rounds = math.ceil(count * each / threads)
-        pieces = min(count, rounds * threads)
-        if pieces == 1:
+        chunks = cores.shares(count, rounds * threads)
+        if len(chunks) == 1:
             return self.once(values, poll)
-        chunks = [slice(count * i // pieces, count * (i + 1) // pieces) for i in range(pieces)]
 
         def run_chunk(chunk: slice) -> Sequence[Array]:
             own = list(values)

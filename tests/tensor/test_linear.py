@@ -6,7 +6,7 @@ import pytest
 from lispllm.tensor import Engine
 from lispllm.tensor.graph import size
 from lispllm.tensor.leaves import constant
-from lispllm.tensor.ops.layout import transpose
+from lispllm.tensor.ops.layout import cut, transpose
 from lispllm.tensor.ops.linear import matmul
 
 
@@ -21,8 +21,14 @@ def test_rows_that_are_equal_or_only_nearly_so(differ):
     np.testing.assert_allclose(Engine().value(product), x @ w, atol=1e-3)
 
 
-def test_a_few_rows_by_a_large_transposed_table():
+@pytest.mark.parametrize("shape", [(768, 768), (700, 1001), (1001, 700), (40, 2**14), (2**19, 1)])
+@pytest.mark.parametrize("stored", ["as it is", "transposed", "in a wider matrix"])
+def test_a_few_rows_by_a_large_matrix(shape, stored):
     random = np.random.default_rng(0)
-    x, table = random.normal(size=(3, 2, 512)), random.normal(size=(8192, 512))
-    product = matmul(constant(x), transpose(constant(table)))
-    np.testing.assert_allclose(Engine().value(product), x @ table.T, atol=1e-3)
+    x, w = random.normal(size=(3, 2, shape[0])), random.normal(size=shape) / shape[0] ** 0.5
+    matrix = {
+        "as it is": constant(w),
+        "transposed": transpose(constant(w.T.copy())),
+        "in a wider matrix": cut(constant(np.hstack([w, w])), attrs=(-1, 0, shape[1], 1)),
+    }[stored]
+    np.testing.assert_allclose(Engine().value(matmul(constant(x), matrix)), x @ w, atol=1e-4)

@@ -4,14 +4,19 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
+from .. import cores
 from ..graph import Array, Axes, Dims, Kernel, Op, Size, Tensor, TensorError, node, show
 from .elementwise import gap
 from .layout import index, new_axis, resized, transpose
+
+LARGE = 2**19  # weights in a matrix
+FEW_ROWS = 16
+TILE = 64, 384
 
 
 class Product(Op):
@@ -38,7 +43,7 @@ class Product(Op):
             return np.ndarray.dot  # it starts sooner, but copies a strided matrix
         if matrix and a.dims[0] == 1:
             return np.matmul
-        return _distinct_rows if a.lanes and weights >= 2**19 else _all_rows_at_once
+        return _distinct_rows if a.lanes and weights >= LARGE else _all_rows_at_once
 
     def gradient(self, t: Tensor, g: Tensor, i: int) -> Tensor:
         a, b = t.args
@@ -65,10 +70,29 @@ def mismatch(a: Dims, b: Dims) -> TensorError:
 
 def _all_rows_at_once(x: Array, w: Array) -> Any:
     rows = x.reshape(-1, x.shape[-1])
-    # BLAS takes a third less time over a few rows and a large transposed table this way round.
-    turned = len(rows) <= 64 and w.size >= 2**22 and w.flags.f_contiguous
-    result = np.ascontiguousarray((w.T @ rows.T).T) if turned else rows @ w
-    return result.reshape(x.shape[:-1] + w.shape[-1:])
+    few = 1 < len(rows) <= FEW_ROWS and w.size >= LARGE
+    return (_by_tiles(rows, w) if few else rows @ w).reshape(x.shape[:-1] + w.shape[-1:])
+
+
+def _by_tiles(x: Array, w: Array) -> Any:
+    """BLAS first repacks a large matrix, which for a few rows takes longer than the product.
+
+    Small tiles it multiplies where they lie. Each core takes a run of them, in memory's order.
+    """
+    height, width = TILE
+    if w.strides[0] < w.strides[1]:  # a transposed table, such as the embeddings on the way out
+        whole, columns = w.shape[1] // height * height, np.ascontiguousarray(x.T)
+        tiles = w.T[:whole].reshape(-1, height, len(w))
+        parts = cores.divided(lambda run: (tiles[run] @ columns).reshape(-1, len(x)).T, len(tiles))
+        out = np.empty((len(x), w.shape[1]), np.float32)
+        return np.concatenate([*parts, x @ w[:, whole:]], 1, out)
+    if len(w) % height or w.shape[1] % height:
+        return x @ w
+    width = math.gcd(w.shape[1], width)
+    tiles = w.reshape(-1, height, w.shape[1] // width, width).swapaxes(1, 2)
+    strips = x.reshape(len(x), -1, 1, height).transpose(1, 2, 0, 3)
+    parts = cores.divided(lambda run: np.add.reduce(strips[run] @ tiles[run]), len(tiles))
+    return reduce(np.add, parts).swapaxes(0, 1).reshape(len(x), -1)
 
 
 def _distinct_rows(x: Array, w: Array) -> Any:

@@ -30,6 +30,8 @@ def _number(value: float) -> Array:
 def _row_sums(x: Array, weight: float = 1.0) -> Any:
     """A product with a column is several times quicker than numpy's sum over short rows."""
     column = _column(x.shape[-1], weight)
+    if len(column) > 4096:  # that product would wake BLAS's threads, for nothing
+        return np.vecdot(x, column[:, 0])[..., None]
     return x.dot(column) if x.ndim < 3 else x @ column
 
 
