@@ -67,12 +67,17 @@ def each(job: Callable[[Item], Result], items: Sequence[Item], threads: int) -> 
     if threads == 1 or not _sharing.acquire(blocking=False):
         yield from map(job, items)
         return
+    from concurrent.futures import wait
+
     try:
         pool = _pool()
         with one_each():
             for start in range(0, len(items), threads):
                 others = [pool.submit(job, item) for item in items[start + 1 : start + threads]]
-                yield job(items[start])
+                try:
+                    yield job(items[start])
+                finally:
+                    wait(others)  # even after an error, since they may write to what is shared
                 yield from (other.result() for other in others)
     finally:
         _sharing.release()

@@ -10,9 +10,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
-from .graph import INPUT, Array, Dims, Feed, Kernel, Op, Size, Tensor, ancestry, leaf, size
+from .graph import INPUT, Dims, Feed, Kernel, Op, Size, Tensor, ancestry, leaf, size
 from .leaves import length
 from .ops.layout import along, broadcast, last, resized, swap
 
@@ -20,7 +18,7 @@ LAST, NEW = 1, 2  # how much of an axis: its last entry, or those that the previ
 Window = tuple[int, int] | None  # an axis and how much of it; None is the whole tensor
 
 NEW_ROWS = length(size("new", 2))  # these two are given their values at each run
-BUFFERS = leaf(Feed(None), kind="buffers")
+KEEP = leaf(Feed(None), kind="keep")  # a function like Memory.keep
 
 
 def causal_nodes(order: Sequence[Tensor], time: Size) -> set[Tensor]:
@@ -116,7 +114,7 @@ class Demand:
             if t in self.kept:
                 assert window and self.time
                 place = (window[0], self.kept[t])
-                built[t, None] = extend(built[t, window], length(self.time), BUFFERS, attrs=place)
+                built[t, None] = extend(built[t, window], length(self.time), KEEP, attrs=place)
         return {t: result for (t, window), result in built.items() if not window}
 
 
@@ -145,20 +143,7 @@ class Extend(Newest):
 
     def kernel(self, t: Tensor) -> Kernel:
         axis, number = t.attrs
-        rest: Any = (slice(None),) * (-axis - 1)
-
-        def append(new: Array, count: int, buffers: dict[int, Any]) -> Any:
-            start, buffer = count - new.shape[axis], buffers.get(number)
-            if buffer is None or buffer.shape[axis] < count:
-                room = max(64, 1 << (count - 1).bit_length())
-                grown: Any = np.empty(resized(new.shape, axis, room), new.dtype)
-                if buffer is not None:
-                    grown[..., :start, *rest] = buffer[..., :start, *rest]
-                buffer = buffers[number] = grown
-            buffer[..., start:count, *rest] = new
-            return buffer[..., :count, *rest]
-
-        return append
+        return lambda new, count, keep: keep(number, axis, new, count)
 
 
 newest, extend = Newest(), Extend()

@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from threading import Semaphore
 from typing import Any
 
 import numpy as np
 
-from .demand import BUFFERS, NEW_ROWS, Demand
+from . import cores
+from .demand import KEEP, NEW_ROWS, Demand
 from .graph import Array, Size, Tensor, ancestry
-from .ops.layout import last
+from .ops.layout import last, resized
 from .plans import Feeds, Plan, Poll
 from .program import Program
 
 CHUNK_ROWS = 256  # a long prompt is read in chunks, which skips most of the masked triangle
 MAX_MEMORIES = 4
+_WHOLE: Any = (slice(None),) * 64
 
 
 @dataclass(eq=False)
@@ -26,7 +30,7 @@ class Memory:
     settings: list[Any]
     sequences: list[Array] = field(default_factory=list)
     rows: int = 0
-    buffers: dict[int, Array] = field(default_factory=dict)
+    buffers: dict[int, Any] = field(default_factory=dict)
 
     def agreement(self, settings: list[Any], sequences: list[Array], limit: int) -> int:
         """How many of the kept rows hold for these inputs."""
@@ -38,6 +42,19 @@ class Memory:
                 differ = (old[:rows] != new[:rows]).reshape(rows, -1).any(axis=1)
                 rows = int(differ.argmax())
         return rows
+
+    def keep(self, number: int, axis: int, new: Array, count: int) -> Any:
+        """Write new rows after those in a buffer, making `count` in all, and give all of them."""
+        start, buffer = count - new.shape[axis], self.buffers.get(number)
+        rest: Any = _WHOLE[: -axis - 1]
+        if buffer is None or buffer.shape[axis] < count:
+            room = max(64, 1 << (count - 1).bit_length())
+            grown: Any = np.empty(resized(new.shape, axis, room), new.dtype)
+            if buffer is not None:
+                grown[..., :start, *rest] = buffer[..., :start, *rest]
+            buffer = self.buffers[number] = grown
+        buffer[..., start:count, *rest] = new
+        return buffer[..., :count, *rest]
 
 
 def _same(old: list[Any], new: list[Any]) -> bool:
@@ -66,33 +83,56 @@ class StepwisePlan(Plan):
         self.sequences = [i for i in self.timed if feeds[i] in read]
         self.settings = [i for i in self.fixed if feeds[i] in read]
 
-        extra = (NEW_ROWS.feeds[0], BUFFERS.feeds[0])
+        extra = (NEW_ROWS.feeds[0], KEEP.feeds[0])
         self.programs = []  # for several new rows, and for one
         for one_new_row in (False, True):
             whole = demand.rewrite(one_new_row)
             outputs = [whole[t] for t in roots]
             self.programs.append(Program(outputs, (*self.inputs, *extra), {time, *timed, *extra}))
         self.prepared: list[tuple[list[Any], list[Any]] | None] = [None, None]
-        self.keeps = bool(demand.kept)
+        self.kept = len(demand.kept)
         self.seal()
 
     def run(self, feeds: Feeds, poll: Poll) -> Sequence[Array]:
         values = [feed.value for feed in feeds] + self.constants
         count = values[self.time]
         memory = self.recall(values)
-        self.reused = memory.rows if self.keeps else 0
-        with np.errstate(all="ignore"):
-            while True:
-                rounds = -(-(count - memory.rows) // (self.chunk or count))
-                stop = memory.rows + -(-(count - memory.rows) // rounds)
-                own: list[Any] = [*values, stop - memory.rows, memory.buffers]
-                own[self.time] = stop
-                for i in self.timed if stop < count else ():
-                    own[i] = own[i][:stop]
-                results = self.advance(own, poll)
-                memory.rows = stop
-                if stop == count:
-                    return [np.array(result) for result in results]  # never views of the buffers
+        self.reused = memory.rows if self.kept else 0
+        if self.chunk and count - memory.rows > self.chunk:
+            results = self.in_chunks(values, memory, self.chunk, poll)
+        else:
+            results = self.advance(values, count - memory.rows, memory.keep, poll)
+            memory.rows = count
+        return [np.array(result) for result in results]  # never views of the buffers
+
+    def in_chunks(self, values: list[Any], memory: Memory, most: int, poll: Poll) -> Any:
+        """Chunks run side by side, each waiting at every buffer for the one before it."""
+        first, threads = memory.rows, cores.available()
+        new = values[self.time] - first
+        threads = min(threads, new // (most // 2))
+        chunks = cores.shares(new, math.ceil(new / most / threads) * threads)
+        written = [Semaphore(0) for _ in chunks]
+
+        def read(i: int) -> Sequence[Array]:
+            def keep(*what: Any) -> Any:
+                if i:
+                    written[i - 1].acquire()
+                rows = memory.keep(*what)
+                written[i].release()
+                return rows
+
+            own, stop = list(values), first + chunks[i].stop
+            own[self.time] = stop
+            for slot in self.timed:
+                own[slot] = own[slot][:stop]
+            try:
+                return self.advance(own, chunks[i].stop - chunks[i].start, keep, poll)
+            finally:
+                written[i].release(self.kept + 1)  # after an interrupt, the next must not hang
+
+        for i, results in enumerate(cores.each(read, range(len(chunks)), threads)):
+            memory.rows, last_results = first + chunks[i].stop, results
+        return last_results
 
     def recall(self, values: list[Any]) -> Memory:
         """The memory that agrees with these inputs for longest, cut back to where it does."""
@@ -117,8 +157,11 @@ class StepwisePlan(Plan):
         best.settings, best.sequences = settings, sequences
         return best
 
-    def advance(self, values: list[Any], poll: Poll) -> Sequence[Array]:
-        which = int(values[-2] == 1)
+    @np.errstate(all="ignore")
+    def advance(
+        self, values: list[Any], new: int, keep: Callable[..., Any], poll: Poll
+    ) -> Sequence[Array]:
+        values, which = [*values, new, keep], int(new == 1)
         program, prepared = self.programs[which], self.prepared[which]
         fixed = [values[i] for i in self.fixed]
         if prepared is None or not _same(prepared[0], fixed):

@@ -82,7 +82,7 @@ def _by_tiles(x: Array, w: Array) -> Any:
     height, width = TILE
     if w.strides[0] < w.strides[1]:  # a transposed table, such as the embeddings on the way out
         whole, columns = w.shape[1] // height * height, np.ascontiguousarray(x.T)
-        tiles = w.T[:whole].reshape(-1, height, len(w))
+        tiles: Array = w.T[:whole].reshape(-1, height, len(w))
         parts = cores.divided(lambda run: (tiles[run] @ columns).reshape(-1, len(x)).T, len(tiles))
         out = np.empty((len(x), w.shape[1]), np.float32)
         return np.concatenate([*parts, x @ w[:, whole:]], 1, out)
