@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -74,6 +74,9 @@ class Model:
         self.config, self.tokenizer = checkpoint.config, checkpoint.tokenizer
         self.flat = constant(checkpoint.weights)
         self.tensors: dict[Any, Any] = {}  # by name, and by (record, accessor)
+        # The globals that follow the model: each weight outside the layers has one.
+        names = (*checkpoint.layout, *self.changed)
+        self.variables = {name: self.weight(name) for name in names if not name[0].isdigit()}
         self.feeds = [t.feeds[0] for t in (self.flat, *map(self.weight, self.changed))]
         added = [(name, array.shape) for name, array in self.changed.items()]
         self.structure = checkpoint.config, checkpoint.layout, added  # all but the numbers
@@ -82,12 +85,6 @@ class Model:
     def shapes(self) -> dict[str, tuple[int, ...]]:
         stored = {name: shape for name, (_, shape) in self.checkpoint.layout.items()}
         return stored | {name: array.shape for name, array in self.changed.items()}
-
-    @cached_property
-    def variables(self) -> dict[str, Any]:
-        """The globals that follow the model: each weight outside the layers has one."""
-        names = (*self.checkpoint.layout, *self.changed)
-        return {name: self.weight(name) for name in names if not name[0].isdigit()}
 
     def __contains__(self, name: str) -> bool:
         return name in self.checkpoint.layout or name in self.changed

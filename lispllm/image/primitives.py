@@ -8,7 +8,7 @@ from lispllm.scheme import NIL, ArgumentError, Pair, builtin
 from lispllm.tensor import Tensor
 from lispllm.tensor.graph import node, node1
 from lispllm.tensor.ops import rowwise
-from lispllm.tensor.ops.elementwise import add, gate, mul, sigmoid
+from lispllm.tensor.ops.elementwise import add, gate, gated, mul, sigmoid
 from lispllm.tensor.ops.layout import index
 from lispllm.tensor.ops.linear import one_hot, take
 
@@ -84,7 +84,7 @@ class Primitives:
     def gelu(self, x: Tensor) -> Tensor:
         """A smooth rectifier, in GPT-2's tanh form."""
         x = to_tensor(x)
-        return times(node1(gate, x), x)
+        return node(gated, (node1(gate, x), x))
 
     @builtin(checked=False)
     def silu(self, x: Tensor) -> Tensor:

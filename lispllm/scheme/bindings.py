@@ -15,7 +15,7 @@ from .registry import Builtin, builtins_in
 RESULTS = ("$1", "$2", "$3")
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(eq=False, slots=True)  # never changed, though `frozen` would make it slow to create
 class Binding:
     """A global's value, the form that defined it, and whether `set!` has changed it since."""
 

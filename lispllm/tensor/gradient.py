@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import reduce
+from itertools import pairwise
 
 from .graph import Tensor, TensorError, ancestry
 from .leaves import scalar
@@ -34,7 +35,9 @@ def backward(output: Tensor, targets: Sequence[Tensor]) -> list[Tensor]:
     for t in reversed(order):
         terms = wholes[t]
         if parts[t]:
-            places = tuple([op.place(part) for op, part, _ in parts[t]])
+            spans = sorted(span for op, part, _ in parts[t] for span in op.spans(part))
+            apart = all(stop <= start for (_, stop), (start, _) in pairwise(spans))
+            places = tuple([op.place(part, apart) for op, part, _ in parts[t]])
             terms.append(sized(assemble, [g for *_, g in parts[t]], t.lead, t.dims, places))
         if not terms:
             continue

@@ -5,15 +5,12 @@ from __future__ import annotations
 import math
 from functools import cache, lru_cache
 from typing import Any
-from weakref import WeakValueDictionary
 
 import numpy as np
 
 from .graph import Array, Dims, Feed, Size, Tensor, leaf, size
 
 SMALLEST, LARGEST = float(np.finfo(np.float32).tiny), float(np.finfo(np.float32).max)
-
-_ids: WeakValueDictionary[tuple[Any, ...], Feed] = WeakValueDictionary()
 
 
 def constant(array: Any, dims: Dims | None = None, lead: Dims = ()) -> Tensor:
@@ -48,11 +45,17 @@ def row_count(count: int) -> int | Size:
 
 
 def ids(array: Array, *, fixed: bool = False) -> Tensor:
-    """Numbers to index with: [count], or [lanes × count] for a batch. Equal ids are one feed."""
-    feed = _ids.setdefault((array.shape, array.tobytes()), Feed(array))
+    """Numbers to index with: [count], or [lanes × count] for a batch."""
+    feed = _ids_feed(array.shape, array.astype(np.intp, copy=False).tobytes())
     *batch, count = array.shape
     lead = (size("lanes", *batch),) if batch else ()
     return leaf(feed, (count if fixed else row_count(count),), lead, "ids")
+
+
+@lru_cache(maxsize=256)
+def _ids_feed(shape: tuple[int, ...], numbers: bytes) -> Feed:
+    """Equal ids are one feed, so that the runs of a sweep are seen to share work."""
+    return Feed(np.ndarray(shape, np.intp, numbers))
 
 
 @lru_cache(maxsize=1024)

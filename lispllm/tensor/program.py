@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .graph import INPUT, Array, Feed, Kernel, Tensor, ancestry
+from .graph import INPUT, Array, Feed, Tensor, ancestry
 
-Step = tuple[Kernel, list[int], int]  # with the registers that it reads, and its own
+Step = tuple[Any, ...]  # a kernel, its register, the first three that it reads, and all of those
 POLL_EVERY = 64
 
 
@@ -57,7 +57,7 @@ class Program:
                 free.append(len(inputs) + self.spare)
                 self.spare += 1
             registers[t] = free.pop()
-            steps.append((t.form.op.kernel(t), reads, registers[t]))
+            steps.append((t.form.op.kernel(t), registers[t], *[*reads, None, None][:3], reads))
         self.setup, self.steps = steps[: len(early)], steps[len(early) :]
         self.results = [register(t) for t in outputs]
 
@@ -76,16 +76,15 @@ def _execute(steps: list[Step], r: list[Any], poll: Callable[[], None]) -> None:
     """The common calls are spelled out, since `kernel(*args)` costs as much as a small kernel."""
     for start in range(0, len(steps), POLL_EVERY):
         poll()
-        for kernel, reads, target in steps[start : start + POLL_EVERY]:
-            match reads:
-                case [a]:
-                    r[target] = kernel(r[a])
-                case [a, b]:
-                    r[target] = kernel(r[a], r[b])
-                case [a, b, c]:
-                    r[target] = kernel(r[a], r[b], r[c])
-                case _:
-                    r[target] = kernel(*map(r.__getitem__, reads))
+        for kernel, target, a, b, c, reads in steps[start : start + POLL_EVERY]:
+            if b is None:
+                r[target] = kernel(r[a])
+            elif c is None:
+                r[target] = kernel(r[a], r[b])
+            elif len(reads) == 3:
+                r[target] = kernel(r[a], r[b], r[c])
+            else:
+                r[target] = kernel(*map(r.__getitem__, reads))
 
 
 def _same_layout(a: Tensor, b: Tensor) -> bool:

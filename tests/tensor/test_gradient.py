@@ -33,7 +33,7 @@ def along(op, *attrs):
 
 
 MATRIX, ROW, COLUMN, SQUARE = (ROWS, 4), (4,), (ROWS, 1), (ROWS, ROWS)
-UNARY = ["neg", "absolute", "exp", "sin", "cos", "tanh", "sigmoid", "relu", "gate", "erf", "sign"]
+UNARY = ["neg", "absolute", "exp", "sin", "cos", "tanh", "sigmoid", "relu", "erf", "sign"]
 BINARY = ["add", "sub", "mul", "maximum", "greater", "equal"]
 
 CASES = {name: (getattr(each, name), [MATRIX]) for name in UNARY}
@@ -45,6 +45,7 @@ CASES |= {
 CASES |= {
     "div": (lambda a, b: each.div(a, positive(b)), [ROW, MATRIX]),
     "power": (lambda a, b: each.power(positive(a), b), [MATRIX, ROW]),
+    "gelu": (lambda x: each.gated(each.gate(x), x), [MATRIX]),
     "log": (lambda x: each.log(positive(x)), [MATRIX]),
     "sqrt": (lambda x: each.sqrt(positive(x)), [MATRIX]),
     "where": (lambda a, b: each.where(each.greater(a, scalar(0)), a, b), [MATRIX, ROW]),

@@ -161,7 +161,7 @@ sigmoid: Op = Elementwise(
     lambda g, y, x: mul(g, mul(y, sub(scalar(1), y))),
     upper=lambda a: 0 if a == MASKED else None,
 )
-where_positive: Op = Elementwise("relu", lambda g, y: g * (y > _ZERO))
+where_positive: Op = Elementwise("relu", lambda g, y: g * np.sign(y))
 relu: Op = Elementwise(
     "relu",
     lambda x: np.maximum(x, _ZERO),
@@ -182,12 +182,14 @@ def _gate(x: Array) -> Array:
     return u
 
 
-def _gate_slope(g: Array, gate: Array, x: Array) -> Array:
-    u: Array = x * x
+def _gelu_slope(g: Array, gate: Array, x: Array) -> Array:
+    u: Array = np.asarray(x * x)
     u *= 6 * _CUBIC
     u += 2 * _LINEAR
-    u *= gate
+    u *= x
     u *= 1 - gate
+    u += 1
+    u *= gate
     u *= g
     return u
 
@@ -199,8 +201,10 @@ def _erf(x: Array) -> Any:
     return np.copysign(1 - (series * t + 0.254829592) * t * np.exp(-x * x), x)
 
 
-gate_slope: Op = Elementwise("gelu", _gate_slope)
-gate: Op = Elementwise("gelu", _gate, lambda g, y, x: gate_slope(g, y, x))
+gelu_slope: Op = Elementwise("gelu", _gelu_slope)
+gate: Op = Elementwise("gelu", _gate)
+# GELU is (gated (gate x) x). The gate is kept for the gradient, which goes to x all at once.
+gated: Op = Elementwise("gelu", np.multiply, None, lambda g, y, gate, x: gelu_slope(g, gate, x))
 erf: Op = Elementwise(
     "erf",
     _erf,

@@ -61,10 +61,14 @@ class Split(Part):
             return itemgetter((..., slice(blocks[0] * width, (blocks[0] + 1) * width)))
         return self._blocks(t, _selector(blocks))
 
-    def place(self, t: Tensor) -> Kernel:
+    def spans(self, t: Tensor) -> list[tuple[float, float]]:
+        width, blocks = t.attrs
+        return [(block * width, (block + 1) * width) for block in blocks]
+
+    def place(self, t: Tensor, alone: bool) -> Kernel:
         every, chosen = self._blocks(t, ...), _selector(t.attrs[1])
         if not isinstance(chosen, list):
-            return super().place(t)
+            return super().place(t, alone)
 
         def add_each(whole: Array, values: Array) -> None:
             for block, value in zip(chosen, values, strict=True):  # a block may repeat

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from operator import itemgetter
+from operator import attrgetter, itemgetter, methodcaller
 from typing import Any
 
 import numpy as np
@@ -28,15 +28,22 @@ class Part(Op):
 
     view = True
 
-    def place(self, t: Tensor) -> Kernel:
-        """A function (whole, values) that adds values where this part lies."""
+    def spans(self, t: Tensor) -> list[tuple[float, float]]:
+        """Runs of the argument's last axis that this part lies within."""
+        return [(0, math.inf)]
+
+    def place(self, t: Tensor, alone: bool) -> Kernel:
+        """A function (whole, values) that adds values where this part lies, perhaps `alone`."""
         part = self.kernel(t)
+
+        def write_into(whole: Array, values: Array) -> None:
+            part(whole)[...] = values
 
         def add_into(whole: Array, values: Array) -> None:
             target = part(whole)
             target += values
 
-        return add_into
+        return write_into if alone else add_into
 
 
 class Slice(Part):
@@ -107,6 +114,10 @@ class Stretch(Part):
         if t.lead:
             return lambda flat: flat[..., run].reshape(flat.shape[:-1] + dims)
         return lambda flat: flat[run].reshape(dims)
+
+    def spans(self, t: Tensor) -> list[tuple[float, float]]:
+        offset, dims = t.attrs
+        return [(offset, offset + math.prod(dims))]
 
 
 class Sized(Op):
@@ -182,7 +193,7 @@ class Transpose(Op):
 
     def kernel(self, t: Tensor) -> Kernel:
         a, b = t.attrs
-        return lambda x: x.swapaxes(a, b)
+        return attrgetter("mT") if {a, b} == {-2, -1} else methodcaller("swapaxes", a, b)
 
     def gradient(self, t: Tensor, g: Tensor, i: int) -> Tensor:
         return self(g, attrs=t.attrs)

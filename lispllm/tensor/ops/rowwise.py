@@ -12,33 +12,17 @@ from ..graph import Array, Axes, Dims, Kernel, Op, Size, Tensor, TensorError, sh
 from ..leaves import length, scalar
 from .elementwise import MASKED, div, equal, exp, greater, mul, sub
 from .hidden import share
-from .layout import index, new_axis, resized, spread_like
+from .layout import broadcast, index, new_axis, resized, spread_like
 from .linear import one_hot
 
 
-@lru_cache(maxsize=64)
-def _column(count: int, value: float) -> Array:
-    return np.full((count, 1), value, np.float32)
+_ONES = np.ones((4096, 1), np.float32)
 
 
-@lru_cache(maxsize=64)
-def _number(value: float) -> Array:
-    """As an array, a constant reaches numpy's loop sooner than a float does."""
-    return np.array(value, np.float32)
-
-
-def _row_sums(x: Array, weight: float = 1.0) -> Any:
+def _row_sums(rows: Array) -> Any:
     """A product with a column is several times quicker than numpy's sum over short rows."""
-    column = _column(x.shape[-1], weight)
-    if len(column) > 4096:  # that product would wake BLAS's threads, for nothing
-        return np.vecdot(x, column[:, 0])[..., None]
-    return x.dot(column) if x.ndim < 3 else x @ column
-
-
-def _row_dots(a: Array, b: Array, weight: float) -> Any:
-    if a.ndim == b.ndim == 2 and a.size < 2048:  # this starts sooner, but makes a temporary
-        return (a * b).dot(_column(a.shape[-1], weight))
-    return np.vecdot(a, b)[..., None] * _number(weight)
+    count = rows.shape[1]
+    return rows.dot(_ONES[:count]) if count <= len(_ONES) else rows.sum(1, keepdims=True)
 
 
 def _row_max(x: Array) -> Any:
@@ -126,15 +110,16 @@ class Softmax(RowOp):
         return known[0] == MASKED
 
 
-def _softmax(x: Array, out: Array | None = None) -> Array:
+def _softmax(x: Array, spare: Array | None = None) -> Array:
+    rows = x.reshape(-1, x.shape[-1])
+    out, firsts = None if spare is None else rows, rows[:, 0]
     # Finding each row's maximum costs as much as the exponentials, and is only there to keep them
     # in range. They are in range if no entry is large and each row's first is not tiny.
-    firsts = x[..., 0]
-    if not (x.size and x.item(x.argmax()) < 60 and firsts.item(firsts.argmin()) > -20):
-        x = out = np.subtract(x, _row_max(x), out)
-    e: Array = np.exp(x, out)
+    if not (x.size and rows.item(rows.argmax()) < 60 and firsts.item(firsts.argmin()) > -20):
+        rows = out = np.subtract(rows, _row_max(rows), out)
+    e: Array = np.exp(rows, out)
     e /= _row_sums(e)
-    return e
+    return e.reshape(x.shape)
 
 
 class SoftmaxSlope(RowOp):
@@ -155,9 +140,9 @@ class LogSoftmax(RowOp):
 
     def kernel(self, t: Tensor) -> Kernel:
         def log_softmax(x: Array) -> Array:
-            shifted: Array = x - _row_max(x)
+            shifted: Array = (x - _row_max(x)).reshape(-1, x.shape[-1])
             shifted -= np.log(_row_sums(np.exp(shifted)))
-            return shifted
+            return shifted.reshape(x.shape)
 
         return log_softmax
 
@@ -179,17 +164,18 @@ class CrossEntropy(Op):
 
     def kernel(self, t: Tensor) -> Kernel:
         def cross_entropy(logits: Array, targets: Array) -> Any:
-            shifted = logits - _row_max(logits)
-            starts = np.arange(0, shifted.size, shifted.shape[-1]).reshape(shifted.shape[:-1])
-            chosen = shifted.reshape(-1)[starts + targets]
-            return np.log(_row_sums(np.exp(shifted, shifted))[..., 0]) - chosen
+            shifted = (logits - _row_max(logits)).reshape(-1, logits.shape[-1])
+            starts = np.arange(0, shifted.size, shifted.shape[1]).reshape(logits.shape[:-1])
+            chosen = shifted.take(starts + targets)
+            return np.log(_row_sums(np.exp(shifted, shifted))).reshape(chosen.shape) - chosen
 
         return cross_entropy
 
     def gradient(self, t: Tensor, g: Tensor, i: int) -> Tensor:
         logits, targets = t.args
         error = sub(softmax(logits), one_hot(targets, attrs=logits.shape[-1:]))
-        return mul(error, new_axis(g, attrs=(-1,)))
+        same = g.op is broadcast and g.args[0].dims == (1,)  # for every row, as under a mean
+        return mul(error, g.args[0] if same else new_axis(g, attrs=(-1,)))
 
 
 class Normalize(RowOp):
@@ -197,46 +183,55 @@ class Normalize(RowOp):
 
     name = "layernorm"
 
+    def shape(self, dims: Dims, *rest: Any) -> Dims:
+        return (*super().shape(dims)[:-1], int(dims[-1]))  # its kernels are made for one width
+
     def kernel(self, t: Tensor) -> Kernel:
-        centre, epsilon = t.attrs
+        (centre, epsilon), width, shape = t.attrs, t.shape[-1], t.shape
+        each, (means, mean_products) = np.full(width, 1 / width, np.float32), _averagers(t)
+        floor = np.array(epsilon, np.float32)
+
+        def one_row(x: Array) -> Any:  # as in generation: Python's floats are quicker
+            row = x.ravel()
+            if centre:
+                row = row - row.dot(each)
+            variance = float(row.dot(row)) / width + epsilon
+            return (row * (variance**-0.5 if variance > 0 else np.nan)).reshape(shape)
 
         def normalize(x: Array) -> Any:
-            if x.size == x.shape[-1]:  # one row, as in generation: Python's floats are quicker
-                row = x.ravel()
-                if centre:
-                    row = row - _row_sums(row, 1 / len(row)).reshape(())
-                variance = float(row.dot(row)) / len(row) + epsilon
-                return (row * (variance**-0.5 if variance > 0 else np.nan)).reshape(x.shape)
-            if not centre:
-                return x / _spread(x, epsilon)
-            x = x - _row_sums(x, 1 / x.shape[-1])
-            x /= _spread(x, epsilon)
-            return x
+            if centre:
+                x = x - means(x)
+            return np.divide(x, np.sqrt(mean_products(x, x) + floor), x if centre else None)
 
-        return normalize
+        return normalize if t.lead or set(t.dims[:-1]) - {1} else one_row
 
     def gradient(self, t: Tensor, g: Tensor, i: int) -> Tensor:
         return normalize_slope(g, t, t.args[0], attrs=t.attrs)
 
 
-def _spread(x: Array, epsilon: float) -> Any:
-    return np.sqrt(_row_dots(x, x, 1 / x.shape[-1]) + _number(epsilon))
+def _averagers(t: Tensor) -> tuple[Kernel, Kernel]:
+    """Functions that give, as a column, each row's mean, and the mean product of two rows."""
+    width = t.shape[-1]
+    each, share = np.full((width, 1), 1 / width, np.float32), np.array(1 / width, np.float32)
+    if t.rank == 2 and not t.lead and width <= 64:  # these start sooner
+        return lambda x: x.dot(each), lambda a, b: (a * b).dot(each)
+    return lambda x: x @ each, lambda a, b: np.vecdot(a, b)[..., None] * share
 
 
 class NormalizeSlope(RowOp):
     name = "layernorm"
 
     def kernel(self, t: Tensor) -> Kernel:
-        centre, epsilon = t.attrs
+        centre, floor = t.attrs[0], np.array(t.attrs[1], np.float32)
+        means, mean_products = _averagers(t)
 
         def slope(g: Array, y: Array, x: Array) -> Array:
-            each = 1 / x.shape[-1]
-            result: Array = y * _row_dots(g, y, -each)
-            result += g
+            result: Array = y * mean_products(g, y)
+            np.subtract(g, result, result)
             if centre:
-                result -= _row_sums(g, each)
-                x = x - _row_sums(x, each)
-            result /= _spread(x, epsilon)
+                result -= means(g)
+                x = x - means(x)
+            result /= np.sqrt(mean_products(x, x) + floor)
             return result
 
         return slope
