@@ -146,11 +146,11 @@ class Engine:
         return results
 
     def collect(self) -> None:
-        """Look among the young objects, which is quick, or spend a fiftieth of the time on all."""
+        """Look among the young objects, which is quick, or spend a hundredth of the time on all."""
         self.produced, start = 0, time.monotonic()
         gc.collect(0 if start < self.collect_all_at else 2)
         if start >= self.collect_all_at:
-            self.collect_all_at = start + 50 * (time.monotonic() - start)
+            self.collect_all_at = start + 100 * (time.monotonic() - start)
 
     def cached(self, whole: Tensor) -> Plan | None:
         plan = self.plans.pop(whole.form, None)

@@ -36,6 +36,8 @@ def _bits(number: int | Fraction) -> int:
 
 
 def _bounded(number: Number) -> Number:
+    if type(number) is int and number.bit_length() <= MAX_BITS:
+        return number
     if not isinstance(number, float) and _bits(number) > MAX_BITS:
         raise OverflowError
     return simplest(number)
