@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -77,9 +77,6 @@ class Model:
         # The globals that follow the model: each weight outside the layers has one.
         names = (*checkpoint.layout, *self.changed)
         self.variables = {name: self.weight(name) for name in names if not name[0].isdigit()}
-        self.feeds = [t.feeds[0] for t in (self.flat, *map(self.weight, self.changed))]
-        added = [(name, array.shape) for name, array in self.changed.items()]
-        self.structure = checkpoint.config, checkpoint.layout, added  # all but the numbers
 
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
@@ -122,17 +119,19 @@ class Model:
     def with_weight(self, name: str, array: Array) -> Model:
         return Model(self.checkpoint, self.changed | {name: array})
 
-    def with_flat(self, array: Array, changed: dict[str, Array] | None = None) -> Model:
-        c = self.checkpoint
-        return Model(
-            Checkpoint(c.name, c.architecture, c.config, array, c.layout, c.tokenizer), changed
-        )
+    def with_flat(self, array: Array) -> Model:
+        c = self.packed().checkpoint
+        return Model(Checkpoint(c.name, c.architecture, c.config, array, c.layout, c.tokenizer))
 
     def blank(self) -> Model:
-        """A model like this one that takes up no memory."""
-        nothing = partial(np.broadcast_to, np.float32(0))
-        changed = {name: nothing(array.shape) for name, array in self.changed.items()}
-        return self.with_flat(nothing(self.flat.shape), changed)
+        """A model laid out like this one that keeps no numbers alive; if unpacked, this one."""
+        nothing = np.broadcast_to(np.float32(0), self.flat.shape)
+        return self if self.changed else self.with_flat(nothing)
+
+    def is_like(self, other: Model) -> bool:
+        """Whether the two differ in nothing but the numbers in `flat`."""
+        same = self.config is other.config and self.checkpoint.layout is other.checkpoint.layout
+        return self is other or (same and not self.changed and not other.changed)
 
     def packed(self) -> Model:
         """The same weights, all in the one flat buffer."""

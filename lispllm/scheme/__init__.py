@@ -56,6 +56,11 @@ Globals
 Probes
     lisp.observe(observer or None)          see Observer, Site, PASS and EVERYTHING
 
+Replay
+    lisp.namespace["replay"] = f            f(pace, procedure, list) may answer for a top-level
+                                            procedure of one list, or give PASS; see core.Pace
+    sealed.Sealed(lisp, ...).call(...)      runs code with no effect, and notes what it depends on
+
 Other threads
     lisp.interrupt()                        raises Interrupted at the next safe point; it stays
                                             pending until then, or until cancel_interrupt()

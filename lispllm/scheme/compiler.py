@@ -148,7 +148,7 @@ class Compiler:
             enter = f"enter({self.constant(node.site)}, {self.itself(node)}, ({formals}))"
             watched = f"watched and {node.site.name!r} in watched"
             self.emit(f"if {watched} and (t0 := {enter}) is not PASS: return t0")
-        if node is self.unit.procedure and len(names) == 1 and not node.variadic:
+        if node.site and node is self.unit.procedure and len(names) == 1 and not node.variadic:
             pace = self.constant(Pace())
             replay = f"(t0 := replay({pace}, K[1], {names[0]})) is not PASS"
             self.emit(f"if type({names[0]}) is Pair:", f" {pace}.wait -= 1")

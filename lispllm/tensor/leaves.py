@@ -44,24 +44,32 @@ def row_count(count: int) -> int | Size:
     return size("rows", count) if count > 1 else count
 
 
-def ids(array: Array, *, fixed: bool = False) -> Tensor:
-    """Numbers to index with: [count], or [lanes × count] for a batch."""
-    feed = _ids_feed(array.shape, array.astype(np.intp, copy=False).tobytes())
-    *batch, count = array.shape
-    lead = (size("lanes", *batch),) if batch else ()
-    return leaf(feed, (count if fixed else row_count(count),), lead, "ids")
+# Equal ids are one feed, so that the runs of a sweep are seen to share work.
+
+
+@lru_cache(maxsize=256)
+def listed_ids(numbers: tuple[int, ...], fixed: bool) -> Tensor:
+    """Numbers to index with. Unless `fixed`, a plan holds for any number of them."""
+    count = len(numbers) if fixed else row_count(len(numbers))
+    return leaf(Feed(np.array(numbers, np.intp)), (count,), (), "ids")
+
+
+def batched_ids(array: Array, fixed: bool) -> Tensor:
+    """The same for a batch, [lanes × count]."""
+    lanes, count = array.shape
+    feed = _ids_feed(array.shape, array.tobytes())
+    return leaf(feed, (count if fixed else row_count(count),), (size("lanes", lanes),), "ids")
 
 
 @lru_cache(maxsize=256)
 def _ids_feed(shape: tuple[int, ...], numbers: bytes) -> Feed:
-    """Equal ids are one feed, so that the runs of a sweep are seen to share work."""
     return Feed(np.ndarray(shape, np.intp, numbers))
 
 
 @lru_cache(maxsize=1024)
 def places(rows: Size) -> Tensor:
     """The ids 0, 1, 2, … as many as `rows`."""
-    return ids(np.arange(rows.value))
+    return leaf(Feed(np.arange(rows.value)), (rows,), (), "ids")
 
 
 @lru_cache(maxsize=1024)

@@ -94,8 +94,8 @@ def texts(count):
 
 
 def replays(image):
-    recordings = image.lisp.namespace["replay"].recordings
-    return sum(r.replays for (f, _), r in recordings.items() if f is image.lisp["gpt"])
+    kept = image.lisp.namespace["replay"].kept
+    return sum(r.replays for (f, _), r in kept.items() if f is image.lisp["gpt"])
 
 
 @pytest.mark.parametrize(("setup", "replayed", "change"), EDITS)

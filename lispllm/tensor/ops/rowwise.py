@@ -15,7 +15,6 @@ from .hidden import share
 from .layout import broadcast, index, new_axis, resized, spread_like
 from .linear import one_hot
 
-
 _ONES = np.ones((4096, 1), np.float32)
 
 
@@ -270,7 +269,8 @@ class CausalMask(Op):
         return mask
 
     def gradient(self, t: Tensor, g: Tensor, i: int) -> Tensor:
-        return lower_triangle(g)
+        zero_there = g.op is softmax_slope and g.args[1].args[0] is t
+        return g if zero_there else lower_triangle(g)
 
     def follows(self, t: Tensor, axis: int) -> Axes | None:
         return None if axis == -1 else (axis,)

@@ -1,0 +1,118 @@
+"""The graph that a procedure builds from a text, if it is the same for every text.
+
+The procedure runs once, sealed off, on a text that it cannot look into. Should it look, or measure
+a length, or have an effect, the rehearsal fails. Otherwise its graph holds for any text and any
+weights, for as long as the definitions and data that it read stay as they are.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from lispllm.scheme import Binding, Interpreter, Pair, Procedure
+from lispllm.scheme.compiler import python_name
+from lispllm.scheme.sealed import Sealed, refuse
+from lispllm.tensor import Size, Tensor
+from lispllm.tensor.copies import copy_of
+from lispllm.tensor.graph import MAX_FEEDS, Feed, ancestry
+from lispllm.tensor.leaves import places, positions
+from lispllm.tensor.ops.layout import filled
+from lispllm.tensor.ops.linear import take
+
+from .model import MODEL, Head, Layer, Model
+from .model_builtins import ACCESSORS, accessor, weight_name
+from .primitives import ROWWISE
+from .tensors import OPERATORS, checked_shape
+
+# Builtins with no effect, whose results depend on no variable length and no tensor's numbers.
+ELEMENTWISE = [builtin.__dict__["lisp"][0][0] for builtin in (*OPERATORS, *ROWWISE)]
+PURE = """layernorm rmsnorm gelu silu transpose concat stack slice row last-row where minimum sum
+    mean amax amin norm dot row-sum row-mean row-max zeros-like heads id config has-weight?"""
+
+# What the procedure is given for the text, its length, and iota of that. Looking inside fails.
+TOKENS, LENGTH, PLACES = Pair.__new__(Pair), object(), Pair.__new__(Pair)
+
+
+class Rehearsal:
+    """`text` is the ids of two or more tokens. If the rehearsal fails, this raises an exception."""
+
+    def __init__(self, lisp: Interpreter, procedure: Procedure, text: Tensor) -> None:
+        model: Model = lisp[MODEL]
+        self.lisp, self.text, self.time, self.model = lisp, text, text.dims[0], model.blank()
+        self.vocab = self.context = 2**62  # the fewest rows in a table that each has indexed
+        self.numberings: set[Callable[[Any], Tensor]] = set()  # what else the length decides
+        self.weights = [name for name, t in model.variables.items() if lisp.get(name) is t]
+        given = {python_name(name): self.model.weight(name) for name in self.weights}
+        self.sealed = Sealed(lisp, self.builtins(), given, (Tensor, Layer, Head))
+        self.graph: Tensor = self.sealed.call(procedure, TOKENS)
+        self.feeds = self.inputs(text, self.model)
+        if text.feeds[0] not in self.graph.feeds or len(self.graph.feeds) >= MAX_FEEDS:
+            refuse()
+        for t in ancestry([self.graph]):
+            constant = not t.args and t.feeds[0] not in self.feeds
+            if t.form.pinned or (constant and Size in map(type, t.feeds)):
+                refuse()  # it fits this length alone
+
+    def holds(self, model: Model) -> bool:
+        """Whether the procedure would still build this graph."""
+        rebound = [
+            name for name in self.weights if self.lisp.get(name) is not model.tensors.get(name)
+        ]
+        return not rebound and model.is_like(self.model) and self.sealed.holds()
+
+    def applied(self, text: Tensor, model: Model) -> Tensor | None:
+        """The graph for another text and other weights, if it fits them."""
+        if text.form is not self.text.form or text.feeds[-1].value > self.context:
+            return None
+        moved = dict(zip(self.feeds, self.inputs(text, model), strict=True))
+        result = copy_of(self.graph, moved, partial(self.model.counterparts, model))
+        return result if len(set(result.feeds)) == len(result.feeds) else None  # as a form assumes
+
+    def inputs(self, text: Tensor, model: Model) -> list[Feed]:
+        """The feeds that differ from one call to the next."""
+        time = text.feeds[-1]
+        return [*text.feeds, *model.flat.feeds, *[make(time).feeds[0] for make in self.numberings]]
+
+    # The builtins that the procedure sees
+
+    def builtins(self) -> dict[str, Procedure]:
+        real, bindings = self.lisp.originals, {MODEL: Binding(self.model)}
+        return {
+            **{name: real[name] for name in (*ELEMENTWISE, *PURE.split())},
+            **{name: accessor(bindings, name) for name in ACCESSORS},
+            "weight": self.weight,
+            "length": lambda x: LENGTH if x is TOKENS or x is PLACES else real["length"](x),
+            "iota": lambda *args: PLACES if args == (LENGTH,) else real["iota"](*args),
+            "n-rows": partial(self.measure, 0),
+            "n-cols": partial(self.measure, -1),
+            "zeros": partial(self.filled, 0),
+            "ones": partial(self.filled, 1),
+            "positions": self.positions,
+            "rows": self.rows,
+        }
+
+    def weight(self, *address: Any) -> Tensor:
+        return self.model.weight(weight_name(*address))
+
+    def measure(self, axis: int, t: Tensor) -> Any:
+        count = t.dims[axis]
+        return count if type(count) is int else LENGTH if count is self.time else refuse()
+
+    def filled(self, number: int, *sizes: Any) -> Tensor:
+        checked_shape("", tuple([n if type(n) is int else refuse() for n in sizes if n != LENGTH]))
+        return filled(tuple([self.time if n is LENGTH else n for n in sizes]), number)
+
+    def positions(self, x: Tensor) -> Tensor:
+        self.numberings.add(positions)
+        return positions(self.time) if x.dims[0] is self.time else refuse()
+
+    def rows(self, table: Tensor, numbers: Any) -> Tensor:
+        count, _ = table.shape
+        if numbers is TOKENS:
+            self.vocab = min(self.vocab, count)
+            return take(table, self.text, attrs=(-2,))
+        self.context = min(self.context, count) if numbers is PLACES else refuse()
+        self.numberings.add(places)
+        return take(table, places(self.time), attrs=(-2,))
