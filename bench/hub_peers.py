@@ -46,14 +46,29 @@ def zero_head(model: Any, layer: int, head: int) -> Any:
 
 
 def transformers_generation(name: str, context: int, edit: str = "") -> float:
-    torch, model = load(name, **({"activation_function": "relu"} if edit == "rewritten" else {}))
+    _, model = load(name, **({"activation_function": "relu"} if edit == "rewritten" else {}))
     for head in ABLATED if edit == "ablated" else ():
         zero_head(model, *head)
+    return generation(model, context)
+
+
+def transformers_bundled() -> float:
+    """GPT-2's class at the bundled model's shape."""
+    from torch_peers import on_best_threads
+    from transformers import GPT2Config, GPT2LMHeadModel
+
+    shape = {"n_layer": 4, "n_head": 4, "n_embd": 128, "n_positions": 128, "vocab_size": 96}
+    model = GPT2LMHeadModel(GPT2Config(**shape, bos_token_id=0, eos_token_id=0)).eval()
+    return on_best_threads(lambda: generation(model, 8))
+
+
+def generation(model: Any, context: int) -> float:
+    import torch
 
     def generate(tick: Any) -> None:
         with torch.inference_mode():
             model.generate(
-                torch.tensor([tokens(context)]),
+                torch.tensor([tokens(context, min(20000, model.config.vocab_size))]),
                 max_new_tokens=64,
                 min_new_tokens=64,
                 do_sample=True,

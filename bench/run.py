@@ -70,8 +70,9 @@ JOBS = {
     "Bundled model, a token, inside its context": (
         "ours.bundled_generation(8)",
         {
-            "PyTorch with a KV cache": "torch_peers.bundled_generation(8)",
-            "PyTorch without, as in nanoGPT": "torch_peers.bundled_generation(8, False)",
+            "PyTorch, as in nanoGPT": "torch_peers.bundled_generation(8, False)",
+            "transformers, with its KV cache": "hub_peers.transformers_bundled()",
+            "PyTorch, with a KV cache by hand": "torch_peers.bundled_generation(8)",
         },
     ),
     "Bundled model, a token, past its context": same_name("bundled_generation(300)"),
@@ -82,6 +83,9 @@ JOBS = {
     "Five Scheme programs": ("ours.scheme()", {"Calysto": "hub_peers.calysto_scheme()"}),
     "Limit: reading GPT-2's weights once": ("limits.read_weights()", {}),
     "Limit: 100 GFLOP of matrix products": ("limits.multiply()", {}),
+    "Limit: the products of a bundled token": ("limits.bundled_token()", {}),
+    "Limit: the products of a bundled window": ("limits.bundled_window()", {}),
+    "Limit: the products of a training step": ("limits.training_step()", {}),
 }  # fmt: skip
 
 MEASURE = """

@@ -11,7 +11,8 @@ interpreter's namespace. `(define (mlp x) (linear (gelu x)))` becomes, less its 
         return (K[3], g_linear, (t1,), v0)     # our own tail call: see runtime.run
 
 K holds the form's constants. K[0] is its Unit, whose `places` say what each line is doing, so an
-error is located from Python's traceback at no cost while nothing fails.
+error is located from Python's traceback at no cost while nothing fails. A top-level procedure that
+is given one list first asks the host's `replay` whether it knows the result.
 """
 
 import re

@@ -1,7 +1,7 @@
 """Lazy float32 tensors: the graph, its operations, gradients, and the planner that runs them fast.
 
 Read in this order: graph, ops, gradient, fusion, demand, program, plans, stepwise, alike,
-engine.
+engine, copies.
 """
 
 from .engine import Engine
