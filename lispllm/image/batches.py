@@ -8,6 +8,7 @@ a hidden axis. The Lisp then runs once for the whole batch.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ import numpy as np
 from lispllm.scheme import ArgumentError, LispError, builtin, from_lisp_list, to_lisp_list
 from lispllm.tensor import Array, Engine, Tensor
 from lispllm.tensor.graph import node1, size
-from lispllm.tensor.leaves import batched_ids, constant, listed_ids
+from lispllm.tensor.leaves import constant, ids
 from lispllm.tensor.ops.hidden import lane_mean
 
 from .checks import check_ids
@@ -45,8 +46,7 @@ def to_ids(numbers: Any, count: int, what: str, fixed: bool = False) -> Tensor:
     if not items:
         raise ArgumentError(f"needs at least one {what}; an empty prompt has none. Got", numbers)
     if kinds == {int}:
-        check_ids(items, count, what)
-        return listed_ids(tuple(items), fixed)
+        return _plain_ids(tuple(items), count, what, fixed)
     if not kinds <= {int, BatchedToken}:
         wrong = next(item for item in items if type(item) not in (int, BatchedToken))
         raise ArgumentError(f"each {what} must be a whole number, got", wrong)
@@ -55,7 +55,13 @@ def to_ids(numbers: Any, count: int, what: str, fixed: bool = False) -> Tensor:
         raise LispError("these tokens come from batches of different sizes")
     array = np.array(np.broadcast_arrays(*columns) if int in kinds else columns, np.intp).T
     check_ids([int(array.min()), int(array.max())], count, what)
-    return batched_ids(array, fixed)
+    return ids(array, fixed=fixed)
+
+
+@lru_cache(maxsize=32)
+def _plain_ids(numbers: tuple[int, ...], count: int, what: str, fixed: bool) -> Tensor:
+    check_ids(numbers, count, what)
+    return ids(np.array(numbers, np.intp), fixed=fixed)
 
 
 class BatchBuiltins:

@@ -26,7 +26,7 @@ from lispllm.scheme import (
 from lispllm.scheme.compiler import python_name
 from lispllm.tensor import Tensor
 from lispllm.tensor.graph import node, show
-from lispllm.tensor.leaves import constant, detached, listed_ids, positions, scalar
+from lispllm.tensor.leaves import constant, detached, ids, positions, scalar
 from lispllm.tensor.ops import elementwise as each
 from lispllm.tensor.ops.layout import filled
 from lispllm.tensor.ops.linear import take
@@ -193,7 +193,7 @@ class Capture(Probe):
         part, tensors = value, self.image.tensors
         for selector, numbers in spots.items():
             if selector not in self.point.single:
-                part = node(take, (part, listed_ids(tuple(numbers), True)), (AXES[selector],))
+                part = node(take, (part, ids(np.array(numbers), fixed=True)), (AXES[selector],))
             elif selector == "position":
                 part = tensors.row(part, self.point.chosen[selector][0])
             else:
@@ -273,7 +273,7 @@ class Replace(Probe):
             if new.rank >= -axis and new.shape[axis] == len(numbers):
                 sources = np.zeros(old.shape[axis], np.intp)
                 sources[numbers] = range(len(numbers))
-                new = node(take, (new, listed_ids(tuple(sources), axis == -1)), (axis,))
+                new = node(take, (new, ids(sources, fixed=axis == -1)), (axis,))
         return new
 
 

@@ -48,6 +48,8 @@ class Rehearsal:
         self.sealed = Sealed(lisp, self.builtins(), given, (Tensor, Layer, Head))
         self.graph: Tensor = self.sealed.call(procedure, TOKENS)
         self.feeds = self.inputs(text, self.model)
+        if len(set(self.feeds)) < len(self.feeds):
+            refuse()  # the text is (0 1 2 …), and cannot be told from its places
         if text.feeds[0] not in self.graph.feeds or len(self.graph.feeds) >= MAX_FEEDS:
             refuse()
         for t in ancestry([self.graph]):

@@ -1,4 +1,4 @@
-"""Running the chunks of a batch side by side.
+"""Running chunks of work side by side: of a batch, of a long prompt, or of one product.
 
 numpy uses one core for everything but matrix products. With a thread for each chunk, and the
 products held to one core each, all of the work is shared.
@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from contextvars import copy_context
 from functools import cache
 from threading import Lock
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -73,7 +74,8 @@ def each(job: Callable[[Item], Result], items: Sequence[Item], threads: int) -> 
         pool = _pool()
         with one_each():
             for start in range(0, len(items), threads):
-                others = [pool.submit(job, item) for item in items[start + 1 : start + threads]]
+                rest = items[start + 1 : start + threads]
+                others = [pool.submit(copy_context().run, job, item) for item in rest]  # errstate
                 try:
                     yield job(items[start])
                 finally:

@@ -5,12 +5,15 @@ from __future__ import annotations
 import math
 from functools import cache, lru_cache
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
 from .graph import Array, Dims, Feed, Size, Tensor, leaf, size
 
 SMALLEST, LARGEST = float(np.finfo(np.float32).tiny), float(np.finfo(np.float32).max)
+
+_ids: WeakValueDictionary[tuple[Any, ...], Feed] = WeakValueDictionary()
 
 
 def constant(array: Any, dims: Dims | None = None, lead: Dims = ()) -> Tensor:
@@ -44,35 +47,21 @@ def row_count(count: int) -> int | Size:
     return size("rows", count) if count > 1 else count
 
 
-# Equal ids are one feed, so that the runs of a sweep are seen to share work.
+def ids(array: Array, *, fixed: bool = False) -> Tensor:
+    """Numbers to index with: [count], or [lanes × count] for a batch. Equal ids are one feed."""
+    feed = _ids.setdefault((array.shape, array.tobytes()), Feed(array))
+    *batch, count = array.shape
+    lead = (size("lanes", *batch),) if batch else ()
+    return leaf(feed, (count if fixed else row_count(count),), lead, "ids")
 
 
-@lru_cache(maxsize=256)
-def listed_ids(numbers: tuple[int, ...], fixed: bool) -> Tensor:
-    """Numbers to index with. Unless `fixed`, a plan holds for any number of them."""
-    count = len(numbers) if fixed else row_count(len(numbers))
-    return leaf(Feed(np.array(numbers, np.intp)), (count,), (), "ids")
-
-
-def batched_ids(array: Array, fixed: bool) -> Tensor:
-    """The same for a batch, [lanes × count]."""
-    lanes, count = array.shape
-    feed = _ids_feed(array.shape, array.tobytes())
-    return leaf(feed, (count if fixed else row_count(count),), (size("lanes", lanes),), "ids")
-
-
-@lru_cache(maxsize=256)
-def _ids_feed(shape: tuple[int, ...], numbers: bytes) -> Feed:
-    return Feed(np.ndarray(shape, np.intp, numbers))
-
-
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=128)
 def places(rows: Size) -> Tensor:
     """The ids 0, 1, 2, … as many as `rows`."""
-    return leaf(Feed(np.arange(rows.value)), (rows,), (), "ids")
+    return ids(np.arange(rows.value))
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=16)
 def positions(rows: int | Size) -> Tensor:
     """A column of 0, 1, 2, … as long as `rows`."""
     count = rows.value if isinstance(rows, Size) else rows

@@ -1,5 +1,6 @@
 """The tuned path against --plain, over edits that keep causality and edits that break it."""
 
+import itertools
 import random
 import re
 
@@ -7,7 +8,8 @@ import numpy as np
 import pytest
 
 from lispllm import Image
-from lispllm.tensor import alike, cores, plans, stepwise
+from lispllm.scheme import Interrupted
+from lispllm.tensor import alike, cores, plans, program, stepwise
 
 HEAD = """(define (head h x)
   (let* ((q (linear x (wq h) (bq h))) (k (linear x (wk h) (bk h))) (v (linear x (wv h) (bv h)))
@@ -166,6 +168,23 @@ def test_a_batch_run_in_uneven_chunks_on_two_threads_is_the_same(pair, monkeypat
     agree(pair, "(let ((s (surprises texts))) (unbatch (sub s (batch-mean s))))")
 
 
+@pytest.mark.parametrize("polls", range(8))
+def test_a_prompt_interrupted_while_its_chunks_run_leaves_no_wrong_rows(pair, monkeypatch, polls):
+    monkeypatch.setattr(cores, "available", lambda: 2)
+    monkeypatch.setattr(program, "POLL_EVERY", 16)
+    grow(pair, TOKENS, [3])
+    counter = itertools.count()
+
+    def poll():
+        if next(counter) == 3 * polls:
+            raise Interrupted
+
+    monkeypatch.setattr(pair[0].engine, "poll", poll)
+    with pytest.raises(Interrupted):
+        pair[0].eval(f"(last-row (gpt {lisp(TOKENS[:30])}))")
+    grow(pair, TOKENS, [31])
+
+
 def test_generation_past_the_context_window_gives_the_same_tokens(pair):
     agree(pair, "(seed! 3) (generate '(1 2 3) 45)")
 
@@ -209,6 +228,9 @@ def test_shared_work_gives_the_same_numbers_with_fewer_calls(pair, monkeypatch):
     run = engine.run
     monkeypatch.setattr(engine, "run", lambda p, f: calls.append(len(p.program.steps)) or run(p, f))
     score = "(with-ablated '({}) (unbatch (last-row (gpt (batch '((1 2 3) (4 5 6)))))))".format
+    for _ in range(3):  # so that the baseline is replayed, and the variations are not
+        agree(pair, score(""))
+    calls.clear()
     with engine.sharing():
         engine.recording = True
         agree(pair, score(""))

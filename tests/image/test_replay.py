@@ -130,6 +130,12 @@ def test_every_architecture_is_replayed_while_it_streams(make_checkpoint, archit
     assert replays(ours) >= len(written[0]) - 2 > 0
 
 
+def test_a_first_text_that_equals_its_places_is_not_taken_for_them(images):
+    for text in ["'(0 1 2)"] * 3 + texts(6):
+        both(images, f"(gpt {text})")
+    assert replays(images[0])
+
+
 def test_effects_happen_once_for_each_call(images):
     image, printed = images[0], []
     image.lisp.output = printed.append

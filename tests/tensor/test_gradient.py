@@ -8,7 +8,7 @@ import pytest
 
 from lispllm.tensor import Engine, TensorError
 from lispllm.tensor.graph import Op, ancestry, size
-from lispllm.tensor.leaves import constant, listed_ids, scalar
+from lispllm.tensor.leaves import constant, ids, scalar
 from lispllm.tensor.ops import elementwise as each
 from lispllm.tensor.ops import hidden, layout, linear, rowwise
 from lispllm.tensor.ops.layout import Part
@@ -55,10 +55,10 @@ CASES |= {
     "matmul of two vectors": (linear.matmul, [ROW, ROW]),
     "matmul of a stack": (linear.matmul, [(2, 3, 4), (4, 5)]),
     "matmul of two stacks": (linear.matmul, [(2, 3, 4), (2, 4, 5)]),
-    "rows": (lambda x: linear.take(x, listed_ids((2, 0, 2), False), attrs=(-2,)), [(5, 4)]),
-    "columns": (lambda x: linear.take(x, listed_ids((3, 3), False), attrs=(-1,)), [MATRIX]),
+    "rows": (lambda x: linear.take(x, ids(np.array([2, 0, 2])), attrs=(-2,)), [(5, 4)]),
+    "columns": (lambda x: linear.take(x, ids(np.array([3, 3])), attrs=(-1,)), [MATRIX]),
     "columns of a product": (
-        lambda x, w: linear.take(linear.matmul(x, w), listed_ids((1, 0), False), attrs=(-1,)),
+        lambda x, w: linear.take(linear.matmul(x, w), ids(np.array([1, 0])), attrs=(-1,)),
         [MATRIX, (4, 5)],
     ),
     "slice": (along(layout.cut, -1, 0, 4, 2), [MATRIX]),
@@ -109,7 +109,7 @@ CASES |= {
     "layernorm": (along(rowwise.normalize, True, 1e-5), [MATRIX]),
     "layernorm of one row": (along(rowwise.normalize, True, 1e-5), [ROW]),
     "rmsnorm": (along(rowwise.normalize, False, 1e-5), [MATRIX]),
-    "cross-entropy": (lambda x: rowwise.cross_entropy(x, listed_ids((1, 3, 0), False)), [MATRIX]),
+    "cross-entropy": (lambda x: rowwise.cross_entropy(x, ids(np.array([1, 3, 0]))), [MATRIX]),
 }
 CASES |= {
     f"{op.name} along {axis}": (along(op, axis), [MATRIX])

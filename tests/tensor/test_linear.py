@@ -32,3 +32,9 @@ def test_a_few_rows_by_a_large_matrix(shape, stored):
         "in a wider matrix": cut(constant(np.hstack([w, w])), attrs=(-1, 0, shape[1], 1)),
     }[stored]
     np.testing.assert_allclose(Engine().value(matmul(constant(x), matrix)), x @ w, atol=1e-4)
+
+
+@pytest.mark.filterwarnings("error")
+def test_overflow_on_another_core_is_a_value_and_no_warning():
+    product = matmul(constant(np.full((2, 768), 1e30)), constant(np.full((768, 768), 1e30)))
+    assert np.isposinf(Engine().value(product)).all()

@@ -204,7 +204,9 @@ def _erf(x: Array) -> Any:
 gelu_slope: Op = Elementwise("gelu", _gelu_slope)
 gate: Op = Elementwise("gelu", _gate)
 # GELU is (gated (gate x) x). The gate is kept for the gradient, which goes to x all at once.
-gated: Op = Elementwise("gelu", np.multiply, None, lambda g, y, gate, x: gelu_slope(g, gate, x))
+gated: Op = Elementwise(
+    "gelu", np.multiply, None, lambda g, y, gate, x: gelu_slope(g, gate, x), upper=_product_upper
+)
 erf: Op = Elementwise(
     "erf",
     _erf,

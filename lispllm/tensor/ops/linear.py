@@ -16,7 +16,7 @@ from .layout import index, new_axis, resized, transpose
 
 LARGE = 2**19  # weights in a matrix
 FEW_ROWS = 16
-TILE = 64, 384
+TILE = 64, 384  # rows and columns
 
 
 class Product(Op):
