@@ -16,7 +16,7 @@ from lispllm.scheme.compiler import python_name
 from lispllm.scheme.sealed import Sealed, refuse
 from lispllm.tensor import Size, Tensor
 from lispllm.tensor.copies import copy_of
-from lispllm.tensor.graph import MAX_FEEDS, Feed, ancestry
+from lispllm.tensor.graph import Feed
 from lispllm.tensor.leaves import places, positions
 from lispllm.tensor.ops.layout import filled
 from lispllm.tensor.ops.linear import take
@@ -40,42 +40,37 @@ class Rehearsal:
 
     def __init__(self, lisp: Interpreter, procedure: Procedure, text: Tensor) -> None:
         model: Model = lisp[MODEL]
-        self.lisp, self.text, self.time, self.model = lisp, text, text.dims[0], model.blank()
+        self.lisp, self.model, self.length = lisp, model.blank(), text.dims[0]
+        # With feeds of its own, the text is not confused with any tensor that the procedure holds.
+        feeds = [Size(f.kind, f.value) if type(f) is Size else Feed(None) for f in text.feeds]
+        self.text = Tensor(text.form, (), tuple(feeds))
+        self.time: Size = self.text.dims[0]
         self.vocab = self.context = 2**62  # the fewest rows in a table that each has indexed
-        self.numberings: set[Callable[[Any], Tensor]] = set()  # what else the length decides
+        self.numberings: dict[Callable[[Any], Tensor], Tensor] = {}  # what else the length decides
         self.weights = [name for name, t in model.variables.items() if lisp.get(name) is t]
         given = {python_name(name): self.model.weight(name) for name in self.weights}
         self.sealed = Sealed(lisp, self.builtins(), given, (Tensor, Layer, Head))
         self.graph: Tensor = self.sealed.call(procedure, TOKENS)
-        self.feeds = self.inputs(text, self.model)
-        if len(set(self.feeds)) < len(self.feeds):
-            refuse()  # the text is (0 1 2 …), and cannot be told from its places
-        if text.feeds[0] not in self.graph.feeds or len(self.graph.feeds) >= MAX_FEEDS:
+        numbered = [t.feeds[0] for t in self.numberings.values()]
+        self.feeds = [*feeds, *self.model.flat.feeds, *numbered]
+        # A node with too many feeds has an empty one in their place, which hides the text's.
+        hidden = any(feed.value is None for feed in set(self.graph.feeds) - set(self.feeds))
+        if self.time.pinned or hidden or feeds[0] not in self.graph.feeds:
             refuse()
-        for t in ancestry([self.graph]):
-            constant = not t.args and t.feeds[0] not in self.feeds
-            if t.form.pinned or (constant and Size in map(type, t.feeds)):
-                refuse()  # it fits this length alone
 
     def holds(self, model: Model) -> bool:
         """Whether the procedure would still build this graph."""
-        rebound = [
-            name for name in self.weights if self.lisp.get(name) is not model.tensors.get(name)
-        ]
-        return not rebound and model.is_like(self.model) and self.sealed.holds()
+        followed = all(self.lisp.get(name) is model.variables.get(name) for name in self.weights)
+        return followed and model.is_like(self.model) and self.sealed.holds()
 
     def applied(self, text: Tensor, model: Model) -> Tensor | None:
         """The graph for another text and other weights, if it fits them."""
         if text.form is not self.text.form or text.feeds[-1].value > self.context:
             return None
-        moved = dict(zip(self.feeds, self.inputs(text, model), strict=True))
+        numbered = [make(text.feeds[-1]).feeds[0] for make in self.numberings]
+        moved = dict(zip(self.feeds, (*text.feeds, *model.flat.feeds, *numbered), strict=True))
         result = copy_of(self.graph, moved, partial(self.model.counterparts, model))
         return result if len(set(result.feeds)) == len(result.feeds) else None  # as a form assumes
-
-    def inputs(self, text: Tensor, model: Model) -> list[Feed]:
-        """The feeds that differ from one call to the next."""
-        time = text.feeds[-1]
-        return [*text.feeds, *model.flat.feeds, *[make(time).feeds[0] for make in self.numberings]]
 
     # The builtins that the procedure sees
 
@@ -99,16 +94,18 @@ class Rehearsal:
         return self.model.weight(weight_name(*address))
 
     def measure(self, axis: int, t: Tensor) -> Any:
-        count = t.dims[axis]
-        return count if type(count) is int else LENGTH if count is self.time else refuse()
+        return LENGTH if t.dims[axis] is self.time else t.shape[axis]
 
     def filled(self, number: int, *sizes: Any) -> Tensor:
         checked_shape("", tuple([n if type(n) is int else refuse() for n in sizes if n != LENGTH]))
         return filled(tuple([self.time if n is LENGTH else n for n in sizes]), number)
 
+    def numbering(self, make: Callable[[Any], Tensor]) -> Tensor:
+        blank = Tensor(make(self.length).form, (), (Feed(None), self.time))
+        return self.numberings.setdefault(make, blank)
+
     def positions(self, x: Tensor) -> Tensor:
-        self.numberings.add(positions)
-        return positions(self.time) if x.dims[0] is self.time else refuse()
+        return self.numbering(positions) if x.dims[0] is self.time else refuse()
 
     def rows(self, table: Tensor, numbers: Any) -> Tensor:
         count, _ = table.shape
@@ -116,5 +113,4 @@ class Rehearsal:
             self.vocab = min(self.vocab, count)
             return take(table, self.text, attrs=(-2,))
         self.context = min(self.context, count) if numbers is PLACES else refuse()
-        self.numberings.add(places)
-        return take(table, places(self.time), attrs=(-2,))
+        return take(table, self.numbering(places), attrs=(-2,))

@@ -52,10 +52,11 @@ class Size(Feed):
     length, and one that must look pins its node to this length.
     """
 
-    __slots__ = ("kind",)
+    __slots__ = ("kind", "pinned")
 
     def __init__(self, kind: str, value: int) -> None:
         self.kind, self.value = kind, value
+        self.pinned = False  # whether any node has been pinned to it
 
 
 @cache
@@ -338,6 +339,9 @@ def _infer(op: Op, args: tuple[Tensor, ...], attrs: tuple[Any, ...], feeds: Dims
             dims = op.shape(*given, *attrs)
         except (TensorError, TypeError):
             dims, pinned = op.shape(*map(concrete, given), *attrs), True
+            for feed in feeds:
+                if type(feed) is Size:
+                    feed.pinned = True
     check_size(op.name, dims)
     return Kind(op, attrs, _slots(lead, feeds), _slots(dims, feeds), pinned)
 

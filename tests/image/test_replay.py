@@ -63,6 +63,8 @@ LOOKING = [
     "(let ((y (old tokens))) (scale y (n-cols (transpose y))))",
     "(let ((y (old tokens))) (add y (row y -2)))",
     "(let ((y (old tokens))) (add y (sum (concat (list y y) 0))))",
+    "(let ((y (old tokens))) (scale y (n-rows (concat (list y y) 0))))",
+    "(add (fold add (old tokens) (iota 600 1e-6 1e-6)) (old tokens))",
     "(old (reverse tokens))",
     "(add (old tokens) (mean (old '(1 2 3)) 0))",
 ]
@@ -134,6 +136,23 @@ def test_a_first_text_that_equals_its_places_is_not_taken_for_them(images):
     for text in ["'(0 1 2)"] * 3 + texts(6):
         both(images, f"(gpt {text})")
     assert replays(images[0])
+
+
+@pytest.mark.parametrize("use", ["(scale y (n-rows held))", "(add y (mean held 0))"])
+def test_a_held_tensor_keeps_its_length_though_the_first_text_had_it_too(images, use):
+    for image in images:
+        image.eval("(define held (detach (embed '(1 2 3))))" + MLP.format(use))
+    for text in ["'(4 5 6)"] * 3 + texts(6):
+        both(images, f"(gpt {text})")
+    assert replays(images[0])
+
+
+@pytest.mark.parametrize("unused", ["(row y 3)", "(+ y (ones 4 1))", "(add y held)"])
+def test_an_unused_value_that_fits_only_some_lengths_is_still_an_error(images, unused):
+    images[0].eval("(define held (embed '(1 2 3 4)))" + MLP.format(f"{unused} y"))
+    images[0].eval("(do ((i 0 (+ i 1))) ((= i 5)) (gpt '(5 6 7 8)))")
+    with pytest.raises(LispError, match=r"\[2 × 16\]"):
+        images[0].eval("(gpt '(5 6))")
 
 
 def test_effects_happen_once_for_each_call(images):
