@@ -126,6 +126,8 @@ class Arithmetic:
     @builtin("-", checked=False)
     def subtract(self, first: Any, *number: Any) -> Any:
         """The first minus the others, or with one argument its negative."""
+        if len(number) == 1 and type(number[0]) is float and type(first) in _NUMBERS:
+            return first - number[0]
         if number:
             return self.combine("-", first, number)
         return -first if type(first) in _NUMBERS else _foreign(self.lisp, "-", first)
