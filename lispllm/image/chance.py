@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 from collections.abc import Callable
 from typing import Any
@@ -48,6 +49,12 @@ class Chance:
         """For one use that is not the choice of a token."""
         self.others += 1
         return self._generator(2 * self.others - 1)
+
+    def fraction(self) -> float:
+        """One number from 0 up to 1, much sooner than a generator can be set up."""
+        self.others += 1
+        digest = hashlib.blake2b(f"{self.seed % 2**64} {self.others}".encode(), digest_size=6)
+        return int.from_bytes(digest.digest()) / 2**48
 
     def _scores(self, v: Tensor) -> Array:
         if v.lead or not v.rank or set(v.shape[:-1]) - {1} or not v.shape[-1]:

@@ -77,11 +77,11 @@ class CorpusBuiltins:
         if count < 1 or not 0 < window < len(corpus.tokens):
             raise ArgumentError("the corpus has no such batch of windows:", count, window)
         check_size("random-windows", (count, window))
-        generator, places = self.image.chance.generator(), len(corpus.tokens) - window
+        chance, places = self.image.chance, len(corpus.tokens) - window
         if count == 1:  # one text needs no hidden axis
-            start = int(generator.random() * places)
+            start = int(chance.fraction() * places)
             return to_lisp_list(corpus.tokens[start : start + window + 1].tolist())
-        starts = generator.integers(places, size=count)
+        starts = chance.generator().integers(places, size=count)
         return batch_of(corpus.tokens[starts[:, None] + np.arange(window + 1)])
 
     @builtin()

@@ -1,6 +1,7 @@
 """Input and output: string ports, files, and the host's two output streams."""
 
 import re
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +19,14 @@ from .procedures import make
 if TYPE_CHECKING:
     from ..interpreter import Interpreter
 
-_DIRECTIVE = re.compile(r"~([0-9]{0,3})(?:,([0-9]{1,2}))?(.?)", re.DOTALL)
+_PIECE = re.compile(r"([^~]*)(~([0-9]{0,3})(?:,([0-9]{1,2}))?(.?)|$)", re.DOTALL)
+
+
+@lru_cache(maxsize=64)
+def _pieces(template: str) -> list[tuple[str, str, int, str, str]]:
+    """Each run of plain text, and the directive after it with its width, digits and letter."""
+    found = _PIECE.findall(template)
+    return [(text, whole, int(width or 0), n, x.lower()) for text, whole, width, n, x in found]
 
 
 @builtin()
@@ -195,31 +203,32 @@ class Ports:
         text = str(pending.pop()) if isinstance(template, bool) and pending else template
         if not isinstance(text, str):
             raise ArgumentError("expected a template after", template)
-
-        def fill(directive: re.Match[str]) -> str:
-            width, letter = int(directive[1] or 0), directive[3].lower()
+        filled = ""
+        for literal, directive, width, digits, letter in _pieces(text):
+            filled += literal
             if letter in ("%", "~"):
-                return "\n" if letter == "%" else "~"
-            if letter not in ("a", "s", "d", "f"):
-                raise ArgumentError(f"unknown directive {directive[0]} in", text)
-            if not pending:
+                filled += "\n" if letter == "%" else "~"
+            elif directive and letter not in ("a", "s", "d", "f"):
+                raise ArgumentError(f"unknown directive {directive} in", text)
+            elif directive and not pending:
                 raise ArgumentError("too few values for", text)
-            item = pending.pop()
-            if letter in "as":
-                return (self.lisp.display if letter == "a" else self.lisp.write)(item).ljust(width)
-            number = item if isinstance(item, Number) else self.lisp.to_number(item)
-            if number is None:
-                raise ArgumentError(f"expected a number for {directive[0]}, got", item)
-            digits = directive[2]
-            return (f"{float(number):.{digits}f}" if digits else self.lisp.write(item)).rjust(width)
-
-        filled = _DIRECTIVE.sub(fill, text)
+            elif letter in ("a", "s"):
+                write = self.lisp.display if letter == "a" else self.lisp.write
+                filled += write(pending.pop()).ljust(width)
+            elif directive:
+                filled += self.numeral(pending.pop(), directive, digits).rjust(width)
         if pending:
             raise ArgumentError("too many values for", text)
         if template is not True:
             return filled
         self.put(filled)
         return None
+
+    def numeral(self, item: Any, directive: str, digits: str) -> str:
+        number = item if isinstance(item, Number) else self.lisp.to_number(item)
+        if number is None:
+            raise ArgumentError(f"expected a number for {directive}, got", item)
+        return f"{float(number):.{digits}f}" if digits else self.lisp.write(item)
 
     @builtin()
     def read(self, port: Port | None = None) -> Any:
