@@ -101,13 +101,18 @@ class Model:
 
     def part(self, record: Layer | Head, name: str) -> Any:
         """A layer's weight, or a head's block of w-qkv or b-qkv. An absent bias is 0."""
-        config = self.config
-        stored, block = _address(record, name, config["heads"], config["kv-heads"])
-        if name[0] == "b" and stored not in self:
-            return self.tensors.setdefault((record, name), 0)
-        whole = self.weight(stored)
-        part = node1(split, whole, (config["head-width"], block)) if block else whole
-        return self.tensors.setdefault((record, name), part)
+        found = self.tensors.get((record, name))
+        if found is None:
+            config = self.config
+            stored, block = _address(record, name, config["heads"], config["kv-heads"])
+            if name[0] == "b" and stored not in self:
+                found = 0
+            elif block:
+                found = node1(split, self.weight(stored), (config["head-width"], block))
+            else:
+                found = self.weight(stored)
+            self.tensors[record, name] = found
+        return found
 
     def counterparts(self, other: Model) -> dict[Tensor, Tensor]:
         """For each tensor that this model has handed out, the same one of another like it."""

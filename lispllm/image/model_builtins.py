@@ -62,9 +62,7 @@ def accessor(bindings: Snapshot, name: str) -> Procedure:
         if type(record) is not kind:
             source = "(heads layer)" if kind is Head else "layers"
             raise ArgumentError(f"expected a {kind.__name__.lower()} from {source}, got", record)
-        model = bindings[MODEL].value
-        found = model.tensors.get((record, name))
-        return model.part(record, name) if found is None else found
+        return bindings[MODEL].value.part(record, name)
 
     return described(read, name, doc)
 

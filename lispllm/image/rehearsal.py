@@ -27,7 +27,7 @@ from .primitives import ROWWISE
 from .tensors import OPERATORS, checked_shape
 
 # Builtins with no effect, whose results depend on no variable length and no tensor's numbers.
-ELEMENTWISE = [builtin.__dict__["lisp"][0][0] for builtin in (*OPERATORS, *ROWWISE)]
+OPERATOR_NAMES = [builtin.__dict__["lisp"][0][0] for builtin in (*OPERATORS, *ROWWISE)]
 PURE = """layernorm rmsnorm gelu silu transpose concat stack slice row last-row where minimum sum
     mean amax amin norm dot row-sum row-mean row-max zeros-like heads id config has-weight?"""
 
@@ -77,7 +77,7 @@ class Rehearsal:
     def builtins(self) -> dict[str, Procedure]:
         real, bindings = self.lisp.originals, {MODEL: Binding(self.model)}
         return {
-            **{name: real[name] for name in (*ELEMENTWISE, *PURE.split())},
+            **{name: real[name] for name in (*OPERATOR_NAMES, *PURE.split())},
             **{name: accessor(bindings, name) for name in ACCESSORS},
             "weight": self.weight,
             "length": lambda x: LENGTH if x is TOKENS or x is PLACES else real["length"](x),

@@ -13,13 +13,12 @@ import numpy as np
 from . import cores
 from .demand import KEEP, NEW_ROWS, Demand
 from .graph import Array, Size, Tensor, ancestry
-from .ops.layout import last, resized
+from .ops.layout import along, last, resized
 from .plans import Feeds, Plan, Poll
 from .program import Program
 
 CHUNK_ROWS = 256  # a long prompt is read in chunks, which skips most of the masked triangle
 MAX_MEMORIES = 4
-_WHOLE: Any = (slice(None),) * 64
 
 
 @dataclass(eq=False)
@@ -30,7 +29,7 @@ class Memory:
     settings: list[Any]
     sequences: list[Array] = field(default_factory=list)
     rows: int = 0
-    buffers: dict[int, Any] = field(default_factory=dict)
+    buffers: dict[int, Array] = field(default_factory=dict)
 
     def agreement(self, settings: list[Any], sequences: list[Array], limit: int) -> int:
         """How many of the kept rows hold for these inputs."""
@@ -46,15 +45,15 @@ class Memory:
     def keep(self, number: int, axis: int, new: Array, count: int) -> Any:
         """Write new rows after those in a buffer, making `count` in all, and give all of them."""
         start, buffer = count - new.shape[axis], self.buffers.get(number)
-        rest: Any = _WHOLE[: -axis - 1]
         if buffer is None or buffer.shape[axis] < count:
             room = max(64, 1 << (count - 1).bit_length())
-            grown: Any = np.empty(resized(new.shape, axis, room), new.dtype)
+            grown = np.empty(resized(new.shape, axis, room), new.dtype)
             if buffer is not None:
-                grown[..., :start, *rest] = buffer[..., :start, *rest]
+                old = along(axis, slice(start))
+                grown[old] = buffer[old]
             buffer = self.buffers[number] = grown
-        buffer[..., start:count, *rest] = new
-        return buffer[..., :count, *rest]
+        buffer[along(axis, slice(start, count))] = new
+        return buffer[along(axis, slice(count))]
 
 
 def _same(old: list[Any], new: list[Any]) -> bool:

@@ -206,16 +206,18 @@ class Ports:
         filled = ""
         for literal, directive, width, digits, letter in _pieces(text):
             filled += literal
+            if not directive:
+                break
             if letter in ("%", "~"):
                 filled += "\n" if letter == "%" else "~"
-            elif directive and letter not in ("a", "s", "d", "f"):
+            elif letter not in ("a", "s", "d", "f"):
                 raise ArgumentError(f"unknown directive {directive} in", text)
-            elif directive and not pending:
+            elif not pending:
                 raise ArgumentError("too few values for", text)
             elif letter in ("a", "s"):
                 write = self.lisp.display if letter == "a" else self.lisp.write
                 filled += write(pending.pop()).ljust(width)
-            elif directive:
+            else:
                 filled += self.numeral(pending.pop(), directive, digits).rjust(width)
         if pending:
             raise ArgumentError("too many values for", text)

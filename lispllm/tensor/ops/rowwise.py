@@ -211,10 +211,10 @@ class Normalize(RowOp):
 def _averagers(t: Tensor) -> tuple[Kernel, Kernel]:
     """Functions that give, as a column, each row's mean, and the mean product of two rows."""
     width = t.shape[-1]
-    each, share = np.full((width, 1), 1 / width, np.float32), np.array(1 / width, np.float32)
+    each, part = np.full((width, 1), 1 / width, np.float32), np.array(1 / width, np.float32)
     if t.rank == 2 and not t.lead and width <= 64:  # these start sooner
         return lambda x: x.dot(each), lambda a, b: (a * b).dot(each)
-    return lambda x: x @ each, lambda a, b: np.vecdot(a, b)[..., None] * share
+    return lambda x: x @ each, lambda a, b: np.vecdot(a, b)[..., None] * part
 
 
 class NormalizeSlope(RowOp):
